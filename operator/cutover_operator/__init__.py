@@ -1,0 +1,1 @@
+"""The DeletionCutover controller and its kubectl plugin."""

@@ -1,0 +1,50 @@
+"""What the database tells a cutover. Plain data, so that pure code can import it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+Stage = Literal["unprepared", "prepared", "aborted", "gated"]
+PauseReason = Literal["requested", "restored", "drift"]
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Who may move the state row: one attempt of one cutover, for one approved plan."""
+
+    owner: str
+    attempt: int
+    digest: str
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A stable reason, and a message that is safe to show and says what to do."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class WorkerTrace:
+    """A worker id found in the queue: its leases, and when it last ended a job."""
+
+    worker_id: str
+    leases: int = 0
+    lease_expires_at: datetime | None = None
+    last_ended_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class DatabaseFacts:
+    identity: str
+    now: datetime
+    stage: Stage = "unprepared"
+    ticket: Ticket | None = None
+    has_0104: bool = False
+    gated_at: datetime | None = None
+    paused: PauseReason | None = None
+    outdated: bool = False
+    problems: tuple[Problem, ...] = ()
+    workers: tuple[WorkerTrace, ...] = ()
+    lapsed_attempts: int = 0

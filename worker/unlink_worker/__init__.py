@@ -1,0 +1,1 @@
+"""The deletion loop, and all that touches the volume."""
