@@ -1,0 +1,103 @@
+"""File trees made from Debian and conda-forge packages, for machines with no image registry."""
+
+import os
+import platform
+import shutil
+
+from tests.support.cluster.shell import SetupError, cached, locked, run
+
+KUBERNETES_VERSION = "1.34.3"
+HELM_VERSION = "3.19"
+
+# Debian 13 has kind, and a Docker that starts privileged containers when the machine itself
+# lacks a capability. Debian 12 has neither.
+SUITE = "trixie"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+HOST_PACKAGES = {"mmdebstrap": "mmdebstrap", "ip": "iproute2", "ps": "procps"}
+
+# conda-forge builds Helm and the Kubernetes servers for x86-64 only.
+EMULATED = platform.machine() != "x86_64"
+EMULATOR_PACKAGES = ["qemu-user", "libc6-amd64-cross", "libgcc-s1-amd64-cross"]
+
+
+def tools_tree():
+    packages = ["docker-cli", "kind", "kubectl", "prometheus", "promtool"]
+    return _debian("tools", "extract", packages + (EMULATOR_PACKAGES if EMULATED else []))
+
+
+def node_tree():
+    """A node's operating system. Our private Docker engine runs from it too."""
+    node = ["systemd", "systemd-sysv", "dbus", "mount", "procps", "busybox-static", "etcd-server"]
+    runtime = ["containerd", "runc", "containernetworking-plugins", "iptables", "iproute2"]
+    return _debian("node", "essential", [*node, *runtime, "docker.io"])
+
+
+def python_tree():
+    """Stands in for the Dockerfile's default base image."""
+    return _debian("python", "essential", ["python3", "python3-venv", "procps"])
+
+
+def kubernetes_tree():
+    return _conda("kubernetes", f"kubernetes-server={KUBERNETES_VERSION}")
+
+
+def helm_tree():
+    return _conda("helm", f"kubernetes-helm={HELM_VERSION}")
+
+
+def emulator(root):
+    """The words that go before an x86-64 program, given a tree that holds the emulator."""
+    if not EMULATED:
+        return []
+    return [str(root / "usr/bin/qemu-x86_64"), "-L", str(root / "usr/x86_64-linux-gnu")]
+
+
+def install_host_packages():
+    if os.geteuid() != 0 or not shutil.which("apt-get"):
+        raise SetupError(
+            "install Docker, kind, kubectl, helm and prometheus (with promtool), "
+            "or run as root on Debian 12 or 13, where they are fetched for you"
+        )
+    with locked("apt"):
+        missing = [package for name, package in HOST_PACKAGES.items() if not shutil.which(name)]
+        if missing or not _mirrors():
+            apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
+            run(*apt, "update")
+            install = [*apt, "install", "-y", "--no-install-recommends", "debian-archive-keyring"]
+            run(*install, *missing, env={"DEBIAN_FRONTEND": "noninteractive"})
+
+
+def _mirrors():
+    """The machine's own Debian mirrors, whichever format its sources are in."""
+    return run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()
+
+
+def _debian(name, variant, packages):
+    def build(directory):
+        install_host_packages()
+        if not (mirrors := _mirrors()):
+            raise SetupError("apt has no Debian source: add one, or install Docker and kind")
+        run(
+            "mmdebstrap",
+            f"--variant={variant}",
+            f"--include={','.join(packages)}",
+            "--dpkgopt=force-unsafe-io",
+            "--aptopt=Acquire::Retries 3",
+            SUITE,
+            directory,
+            f"deb [signed-by={KEYRING}] {mirrors[0]} {SUITE} main",
+        )
+
+    return cached(name, [SUITE, variant, packages], build)
+
+
+def _conda(name, requirement):
+    def build(directory):
+        if not shutil.which("micromamba"):
+            raise SetupError(f"install micromamba, which fetches {requirement} from conda-forge")
+        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", directory]
+        source = ["--platform", "linux-64", "--override-channels", "--channel", "conda-forge"]
+        with locked("conda"):
+            run(*create, *source, requirement, env={"CONDA_OVERRIDE_GLIBC": "2.36"})
+
+    return cached(name, [requirement], build)

@@ -1,0 +1,35 @@
+"""Command-line tools for tests: the user's own where installed, otherwise fetched and cached."""
+
+import shlex
+import shutil
+from functools import cache
+from pathlib import Path
+
+from tests.support.cluster import packages
+from tests.support.cluster.shell import CACHE, locked
+
+BIN = CACHE / "bin"
+NAMES = ("docker", "helm", "kind", "kubectl", "prometheus", "promtool")
+
+
+@cache
+def tool(name):
+    """The path of one of `NAMES`. Needs no cluster."""
+    if installed := shutil.which(name):
+        return Path(installed)
+    if name == "helm":
+        emulator = packages.emulator(packages.tools_tree()) if packages.EMULATED else []
+        command = [*emulator, packages.helm_tree() / "bin/helm"]
+    else:
+        command = [packages.tools_tree() / "usr/bin" / name]
+    with locked("bin"):
+        return write_launcher(BIN / name, command)
+
+
+def write_launcher(path, command):
+    """Write a script that runs `command`, replacing any that another process may be running."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".new")
+    draft.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    draft.chmod(0o755)
+    return draft.replace(path)
