@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import sys
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import yaml
 from tests.support.cluster.api import Api, condition
 from tests.support.cluster.docker import Docker
 from tests.support.cluster.shell import STATE, run, wait_for
-from tests.support.cluster.tools import BIN, tool
+from tests.support.cluster.tools import TOOL_PATH, tool
 
 NAME = "deletion-cutover-tests"
 RECORD = STATE / "cluster.json"
@@ -50,7 +49,7 @@ class Cluster:
         return {
             "KUBECONFIG": str(self.kubeconfig),
             "KUBECACHEDIR": str(STATE / "kubectl"),
-            "PATH": os.pathsep.join([str(Path(sys.executable).parent), str(BIN), os.environ["PATH"]]),
+            "PATH": os.pathsep.join([TOOL_PATH, os.environ["PATH"]]),
         }
 
     def kubectl(self, *arguments, **options):

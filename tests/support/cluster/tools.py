@@ -1,7 +1,9 @@
 """Command-line tools for tests: the user's own where installed, otherwise fetched and cached."""
 
+import os
 import shlex
 import shutil
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from tests.support.cluster import packages
 from tests.support.cluster.shell import CACHE, locked
 
 BIN = CACHE / "bin"
+TOOL_PATH = os.pathsep.join([str(Path(sys.executable).parent), str(BIN)])
 NAMES = ("docker", "helm", "kind", "kubectl", "prometheus", "promtool")
 
 
