@@ -154,9 +154,10 @@ class Postgres:
         )
 
     def _issue_certificate(self):
-        self.ca_pem = issue_certificate(self.data, self.addresses)
-        shutil.chown(self.data / "server.key", self.data.stat().st_uid)
-        self.settings["ssl"] = "on"
+        self.ca_pem = issue_certificate(self.folder, self.addresses)
+        key, certificate = self.folder / "server.key", self.folder / "server.crt"
+        shutil.chown(key, self.folder.stat().st_uid)
+        self.settings |= {"ssl": "on", "ssl_key_file": key, "ssl_cert_file": certificate}
 
 
 def issue_certificate(folder, addresses):
