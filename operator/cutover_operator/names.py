@@ -1,0 +1,40 @@
+"""Names, labels and ports that the operator, the plugin and the chart agree on."""
+
+from typing import Literal
+
+GROUP = "deletioncutover.io"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+CUTOVERS = "deletioncutovers"
+SIGNOFFS = "cutoversignoffs"
+
+CUTOVER_LABEL = f"{GROUP}/cutover"
+ROLE_LABEL = f"{GROUP}/role"
+Role = Literal["worker", "preflight", "toolbox"]
+
+CLEANUP_FINALIZER = f"{GROUP}/cleanup"
+# No node has this label, so a DaemonSet that asks for it wants no pod.
+NO_NODE_LABEL = f"{GROUP}/stopped"
+REVISION_ANNOTATION = f"{GROUP}/revision"
+FIELD_MANAGER = "deletion-cutover"
+
+WORKER_CONTAINER = "worker"
+WORKER_PORT = 3001
+STORAGE_ROOT = "/data/artifacts"
+
+
+def workers_name(cutover: str) -> str:
+    return f"{cutover}-unlink-worker"
+
+
+def preflight_name(cutover: str) -> str:
+    return f"{cutover}-preflight"
+
+
+def pod_labels(cutover: str, role: Role) -> dict[str, str]:
+    return {CUTOVER_LABEL: cutover, ROLE_LABEL: role}
+
+
+def proof_finalizer(cutover_uid: str) -> str:
+    """One for each cutover, so that none can release a pod whose proof another still needs."""
+    return f"{GROUP}/proof-{cutover_uid}"
