@@ -18,9 +18,9 @@ class Docker:
     def has_image(self, name):
         return self("image", "inspect", name, check=False).returncode == 0
 
-    def import_tree(self, name, tar_members, *instructions):
-        """Make a one-layer image of what `tar` finds at `tar_members`."""
+    def import_tree(self, name, root, *instructions):
+        """Make a one-layer image of a directory."""
         changes = [f"--change={line}" for line in (SEARCH_PATH, *instructions)]
         with tempfile.NamedTemporaryFile(suffix=".tar") as archive:
-            run("tar", "--create", "--file", archive.name, *tar_members)
+            run("tar", "--create", "--file", archive.name, "-C", root, ".")
             self("import", *changes, archive.name, name)

@@ -6,10 +6,12 @@ import tempfile
 from pathlib import Path
 
 from tests.support.cluster import packages
+from tests.support.cluster.shell import STATE, link_into
 from tests.support.cluster.tools import write_launcher
 
 NAME = "kind.local/node:packages"
 CONTROL_PLANE = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
+PROGRAMS = ["kubeadm", "kubelet", *CONTROL_PLANE]
 SYSTEM_IMAGES = [
     "kind.local/pause:node",
     "kind.local/etcd:node",
@@ -54,7 +56,7 @@ KUBEADM_PATCHES = [
 
 
 def build(docker):
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir=STATE) as scratch:
         root = Path(scratch, "node")
         shutil.copytree(Path(__file__).with_name("node"), root)
         _add_kubernetes(root)
@@ -62,21 +64,23 @@ def build(docker):
         _import_system_images(docker, Path(scratch, "system"))
         docker("save", "--output", root / "kind/images.tar", *SYSTEM_IMAGES)
 
-        members = ["-C", packages.node_tree(), ".", "-C", root, "."]
-        programs = [f"bin/{name}" for name in ["kubeadm", "kubelet", *CONTROL_PLANE]]
-        members += ["--transform=s,^bin/kube,usr/libexec/kube,"]
-        members += ["-C", packages.kubernetes_tree(), *programs]
-        members += ["-C", packages.tools_tree(), "usr/bin/kubectl"]
-        if packages.EMULATED:
-            members += ["usr/bin/qemu-x86_64", "usr/x86_64-linux-gnu"]
+        image = Path(scratch, "image")
+        for layer in packages.node_tree(), root:
+            link_into(image, f"{layer}/.")
         docker.import_tree(
-            NAME, members, 'ENTRYPOINT ["/usr/local/bin/entrypoint"]', "ENV container=docker"
+            NAME, image, 'ENTRYPOINT ["/usr/local/bin/entrypoint"]', "ENV container=docker"
         )
 
 
 def _add_kubernetes(root):
+    programs, tools = packages.kubernetes_tree() / "bin", packages.tools_tree() / "usr"
+    link_into(root / "usr/libexec", *(programs / name for name in PROGRAMS))
+    link_into(root / "usr/bin", tools / "bin/kubectl")
+    if packages.EMULATED:
+        link_into(root / "usr/bin", tools / "bin/qemu-x86_64")
+        link_into(root / "usr", tools / "x86_64-linux-gnu")
     (root / "kind/version").write_text(f"v{packages.KUBERNETES_VERSION}")
-    for name in ["kubeadm", "kubelet", *CONTROL_PLANE]:
+    for name in PROGRAMS:
         # Garbage collection is a large share of the work, and memory is the cheaper resource.
         command = ["env", "GOGC=400", *packages.emulator(Path("/")), f"/usr/libexec/{name}"]
         write_launcher(root / "usr/local/bin" / name, command)
@@ -113,6 +117,6 @@ def _import_system_images(docker, root):
     for name in "bin", "lib", "lib64":
         (root / name).symlink_to(f"usr/{name}")
     first, *others = SYSTEM_IMAGES
-    docker.import_tree(first, ["-C", root, "."], 'ENTRYPOINT ["/busybox", "sleep", "inf"]')
+    docker.import_tree(first, root, 'ENTRYPOINT ["/busybox", "sleep", "inf"]')
     for name in others:
         docker("tag", first, name)

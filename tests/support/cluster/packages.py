@@ -7,11 +7,13 @@ import shutil
 from tests.support.cluster.shell import SetupError, cached, locked, run
 
 KUBERNETES_VERSION = "1.34.3"
-HELM_VERSION = "3.19"
+# Later builds use Go 1.25, whose runtime cannot start under qemu-user on Arm.
+HELM_VERSION = "3.18"
 
 # Debian 13 has kind, and a Docker that starts privileged containers when the machine itself
 # lacks a capability. Debian 12 has neither.
 SUITE = "trixie"
+PYTHON_VERSION = "3.13"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 HOST_PACKAGES = {"mmdebstrap": "mmdebstrap", "ip": "iproute2", "ps": "procps"}
 

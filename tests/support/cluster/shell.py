@@ -43,6 +43,12 @@ def run(*command, input=None, check=True, env=None, timeout=900, cwd=None):
     return result
 
 
+def link_into(directory, *sources):
+    """Add files and trees to a directory by hard links, replacing any of the same name."""
+    directory.mkdir(parents=True, exist_ok=True)
+    run("cp", "--archive", "--link", "--force", *sources, directory)
+
+
 def wait_for(condition, what, timeout=180, interval=0.5):
     """The first truthy value of `condition()`."""
     deadline = time.monotonic() + timeout

@@ -18,7 +18,7 @@ NAMES = ("docker", "helm", "kind", "kubectl", "prometheus", "promtool")
 @cache
 def tool(name):
     """The path of one of `NAMES`. Needs no cluster."""
-    if installed := shutil.which(name):
+    if (installed := shutil.which(name)) and Path(installed).parent != BIN:
         return Path(installed)
     if name == "helm":
         emulator = packages.emulator(packages.tools_tree()) if packages.EMULATED else []
