@@ -1,0 +1,121 @@
+-- Whose file is it? Indexes use the first two functions, so those refer to nothing of ours.
+
+create or replace function tenant_name(login text) returns text
+language sql immutable strict parallel safe
+return lower(
+    regexp_replace(login, '^[\s\u00a0\u200b\ufeff]+|[\s\u00a0\u200b\ufeff]+$', '', 'g')
+);
+
+-- Equal for all spellings of one path. A collision can only keep a file.
+create or replace function path_key(path text) returns bigint
+language plpgsql immutable strict parallel safe as $$
+declare
+    spelling text := '/' || path || '/';
+    longer text;
+begin
+    while (spelling like '%//%' or spelling like '%/.%') and spelling is distinct from longer loop
+        longer := spelling;
+        spelling := pg_catalog.regexp_replace(spelling, '/(\.?/)+', '/', 'g');
+        spelling := pg_catalog.regexp_replace(spelling, '/(?!\.\./)[^/]+/\.\./', '/');
+    end loop;
+    return pg_catalog.hashtextextended(spelling, 0);
+end $$;
+
+-- Every name under which a hold reaches this repository's files.
+create or replace function names_of(installation text, repository text) returns setof text
+language sql stable as $$
+    select tenant_name(account_login) from installations where id = installation
+    union all
+    select tenant from former_names where subject_id = any(array[installation, repository])
+$$;
+
+-- Who has a claim on a path: by a live artifact, or by a job that has not erased it yet.
+create or replace function claims_on(path bigint)
+returns table (installation text, repository text, live boolean) language sql stable as $$
+    select installation_id, repository_id, false from artifact_deletion_jobs
+    where path_key(storage_path) = path and deletion_outcome is null
+    union all
+    select (select installation_id from repositories where id = run.repository_id),
+        run.repository_id, true
+    from artifacts artifact
+    cross join lateral (
+        select repository_id from release_runs where id = artifact.run_id offset 0
+    ) run
+    where path_key(artifact.storage_path) = path
+$$;
+
+-- Each unresolved fence, once for each tenant whose hold it delays.
+create or replace function open_fences() returns table (tenant text, started_at timestamptz)
+language sql stable as $$
+    select tenant_key, started_at from artifact_unlink_fences where settled_at is null
+    union all
+    select owner.tenant, fence.started_at from fence_owners owner
+    cross join lateral (
+        select started_at from artifact_unlink_fences
+        where token = owner.token and outcome is null offset 0
+    ) fence
+$$;
+
+create or replace function is_fenced(job text) returns setof boolean language sql stable as $$
+    select true from artifact_unlink_fences where deletion_job_id = job and settled_at is null
+$$;
+
+-- Holds name a login, so the name that files leave must stay attached to them.
+create or replace function guard_owner_change() returns trigger language plpgsql as $$
+declare
+    leaving text[];
+    arriving text[];
+begin
+    perform require_fresh_snapshots();
+    -- A batch reads its names once, before it locks them.
+    perform pg_advisory_xact_lock_shared(turn_lock());
+    if tg_table_name = 'installations' then
+        leaving := array(select names_of(old.id, null));
+        arriving := array[tenant_name(new.account_login)];
+    elsif tg_table_name = 'repositories' then
+        leaving := array(select names_of(old.installation_id, old.id));
+        arriving := array(select names_of(new.installation_id, null));
+    else
+        leaving := array(
+            select names_of(installation_id, id) from repositories where id = old.repository_id
+        );
+        arriving := array(
+            select names_of(installation_id, id) from repositories where id = new.repository_id
+        );
+    end if;
+
+    if exists (select from open_fences() where tenant = any(leaving || arriving)) or not (
+        select bool_and(pg_try_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(tenant)))
+        from unnest(leaving || arriving) tenant
+    ) then
+        perform refuse(
+            'OwnerFenced',
+            'the owner cannot change while an unlink is unresolved or a hold is being placed; '
+            'try again'
+        );
+    end if;
+
+    insert into former_names
+    select case
+            when tg_table_name = 'release_runs' then to_jsonb(new) ->> 'repository_id' else new.id
+        end, tenant
+    from unnest(leaving) tenant
+    where tg_op = 'UPDATE' and tenant <> '' and tenant <> all(arriving)
+    on conflict do nothing;
+    return coalesce(new, old);
+end $$;
+
+create or replace function guard_artifact_path() returns trigger language plpgsql as $$
+declare
+    path bigint := path_key(new.storage_path);
+begin
+    perform require_fresh_snapshots();
+    perform pg_advisory_xact_lock_shared(path_lock(path));
+    if exists (
+        select from artifact_deletion_jobs job
+        where path_key(job.storage_path) = path and exists (select from is_fenced(job.id) offset 0)
+    ) then
+        perform refuse('PathFenced', 'this storage path is being erased; store the file elsewhere');
+    end if;
+    return new;
+end $$;

@@ -1,0 +1,116 @@
+-- Which jobs may be fenced. This is the one place that decides.
+
+create or replace function tenant_deferrals(tenants text[]) returns jsonb language plpgsql as $$
+declare
+    busy text[] := array(
+        select tenant from unnest(tenants) tenant
+        where not pg_try_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(tenant))
+    );
+begin
+    return (
+        select jsonb_object_agg(tenant, reason) from (
+            select tenant, min(reason) as reason from (
+                select tenant_name(tenant_id), 'legal_hold'::deferral from legal_holds
+                where active and tenant_name(tenant_id) = any(tenants)
+                union all
+                select tenant, 'deletion_paused' from tenant_pauses where tenant = any(tenants)
+                union all
+                select tenant, 'deletion_paused' from unnest(tenants) tenant
+                where tenant_hash(tenant) = any(array(select hash from standing_refusals()))
+                union all
+                -- A fence that is merely slow should not put its tenant's queue off for long.
+                select tenant, case
+                    when started_at < now() - 5 * hold_wait() then 'unresolved_fence'
+                    else 'tenant_busy'
+                end::deferral
+                from open_fences() where started_at < (select clock_timestamp() - hold_wait())
+                union all
+                select unnest(busy), 'tenant_busy'
+            ) reasons (tenant, reason) group by tenant
+        ) weightiest
+    );
+end $$;
+
+-- Takes every lock that a fence needs, and judges each job that `worker` has leased. Where
+-- `reason` is null, the job may be fenced in this transaction, for `tenant` and `others`.
+create or replace function judge(worker text, job_ids text[])
+returns table (job_id text, path text, reason deferral, tenant text, others text[])
+language plpgsql as $$
+#variable_conflict use_column
+declare
+    jobs candidate[];
+    deferrals jsonb;
+    stopped boolean;
+begin
+    perform take_turn();
+    perform commit_durably();
+
+    jobs := array(
+        select (
+            id, storage_path, key, installation_id, repository_id, release_run_id,
+            case when not pg_try_advisory_xact_lock(path_lock(key)) then 'tenant_busy' end,
+            null, null
+        )::candidate
+        from (
+            select *, path_key(storage_path) as key from artifact_deletion_jobs
+            where id = any(job_ids) and lease_owner = worker and storage_driver = 'local'
+                and lease_expires_at - clock_timestamp() > interval '0'
+            for update
+        ) leased
+    );
+
+    jobs := array(
+        select (
+            job.id, job.path, job.key, job.installation, job.repository, job.run,
+            least(job.reason, own.reason, claims.reason), own.tenant, claims.tenants
+        )::candidate
+        from unnest(jobs) job
+        cross join lateral (
+            select lower(account_login) as tenant, case
+                when tenant_name(account_login) = '' or length(account_login) > 256
+                    then 'tenant_unknown'
+                -- Its holds are unclear, and its audit row would be refused after the unlink.
+                when job.installation is distinct from
+                        (select installation_id from repositories where id = job.repository)
+                    or job.repository is distinct from
+                        (select repository_id from release_runs where id = job.run)
+                    then 'owner_changed'
+            end::deferral as reason
+            from installations where id = job.installation offset 0
+        ) own
+        cross join lateral (
+            select array_agg(name) as tenants,
+                min(case when live then 'storage_path_still_referenced'::deferral end) as reason
+            from claims_on(job.key) left join lateral names_of(installation, repository) name on true
+        ) claims
+        where not exists (select from is_fenced(job.id) offset 0)
+    );
+
+    deferrals := tenant_deferrals(array(select distinct unnest(tenants) from unnest(jobs)));
+    stopped := pause_reason() is not null;
+    return query
+    select job.id, job.path,
+        least(
+            job.reason,
+            case when stopped then 'deletion_paused'::deferral end,
+            case when deferrals ?| job.tenants then
+                (select min((deferrals ->> name)::deferral) from unnest(job.tenants) name)
+            end
+        ),
+        job.tenant, array_remove(job.tenants, job.tenant)
+    from unnest(jobs) job;
+end $$;
+
+-- For a fence that did not come through begin_batch. It raises, because 0104's begin would still
+-- answer `authorized` after a skipped insert.
+create or replace function admit_fence() returns trigger language plpgsql as $$
+declare
+    verdict record;
+begin
+    select * into verdict from judge(new.worker_id, array[new.deletion_job_id]);
+    if verdict.tenant is distinct from new.tenant_key or verdict.reason is not null then
+        perform refuse('FenceRefused', 'no fence: ' || coalesce(verdict.reason::text, 'stale'));
+    end if;
+    insert into fence_owners select distinct new.token, unnest(verdict.others);
+    return new;
+end $$;

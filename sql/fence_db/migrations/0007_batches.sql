@@ -1,0 +1,117 @@
+-- A worker's steps up to the unlink. Each takes a whole batch, and is one transaction.
+
+create or replace function declare_worker(worker text) returns void language sql as $$
+    select set_config('deletion_cutover.worker', worker, true)
+$$;
+
+-- False once a later migration has replaced the function, or where 0104 was not ours.
+create or replace function is_stock(routine regproc) returns boolean language sql stable as $$
+    select md5(prosrc) = any(stock_functions) from pg_proc, state where pg_proc.oid = routine
+$$;
+
+-- A deferral costs no attempt.
+create or replace function defer(worker text, job_ids text[], reason deferral) returns void
+language plpgsql as $$
+declare
+    delay interval := case reason
+        when 'unlink_not_attempted' then interval '0'
+        when 'tenant_busy' then interval '1 second'
+        when 'begin_refused' then interval '1 minute'
+        when 'unresolved_fence' then
+            (select least(now() - min(started_at), interval '5 minutes') from open_fences())
+        else interval '30 minutes'
+    end;
+begin
+    update artifact_deletion_jobs
+    set status = 'available', available_at = clock_timestamp() + delay,
+        lease_owner = null, lease_expires_at = null, attempt_count = greatest(attempt_count - 1, 0),
+        last_error_class = reason, last_error_message = 'Deferred. The file was not touched.'
+    where id = any(job_ids) and lease_owner = worker;
+end $$;
+
+-- `lease` names this claim, so that a begin delayed on the wire cannot fence a later one's jobs.
+create or replace function claim_batch(worker text, size integer)
+returns table (job_id text, installation text, lease timestamptz) language plpgsql as $$
+declare
+    claimed integer := 100;
+begin
+    perform require_fresh_snapshots();
+    if pause_reason() is not null then
+        return;
+    end if;
+    perform declare_worker(worker);
+    -- Losing a lease in a crash is harmless, and the fence's commit flushes it anyway.
+    set local synchronous_commit = off;
+    lease := clock_timestamp() + interval '120 seconds';
+    while size > 0 and claimed = 100 loop
+        return query select deletion_job_id, installation_id, lease
+        from boardreadyops_claim_artifact_deletions(worker, now(), lease, size);
+        get diagnostics claimed = row_count;
+        size := size - claimed;
+    end loop;
+end $$;
+
+-- One row for each job that was fenced (with its path) or turned down (with the reason).
+create or replace function begin_batch(
+    worker text, lease timestamptz, job_ids text[], tokens uuid[], marked_volume uuid
+) returns table (job_id text, path text, reason text) language plpgsql as $$
+#variable_conflict use_column
+declare
+    stock boolean := is_stock('boardreadyops_begin_artifact_unlink');
+    ours text[];
+    elsewhere text[];
+begin
+    perform take_turn();
+    if marked_volume is distinct from (select volume from state) then
+        perform refuse('WrongVolume', 'the database knows another storage volume', 'B4403');
+    end if;
+    select array_agg(id), array_agg(id) filter (where storage_driver <> 'local')
+    into ours, elsewhere
+    from artifact_deletion_jobs where id = any(job_ids) and lease_expires_at - lease = interval '0';
+
+    return query select id, null, 'unsupported_storage_driver' from unnest(elsewhere) id
+    where boardreadyops_fail_artifact_deletion(
+        id, worker, now(), now(), false, 'unsupported_storage_driver',
+        'Only the local storage driver is erased.'
+    ) <> 'stale';
+
+    -- Judged here once for all, so the fence table's trigger need not do it for each.
+    perform set_config('deletion_cutover.judged', pg_current_xact_id()::text, true);
+    return query
+    with judged as materialized (
+        select *, tokens[array_position(job_ids, job_id)] as token from judge(worker, ours)
+    ), answered as materialized (
+        select job_id, path, tenant, others, token, case
+            when reason is not null or stock then reason
+            when boardreadyops_begin_artifact_unlink(job_id, worker, token) = 'authorized' then null
+            else 'begin_refused'
+        end as reason from judged
+    ), fenced as (
+        -- The stock begin checks nothing that judge has not, so this is all that it would do.
+        insert into artifact_unlink_fences (token, deletion_job_id, tenant_key, worker_id)
+        select token, job_id, tenant, worker from answered where reason is null and stock
+    ), shared as (
+        insert into fence_owners
+        select distinct token, unnest(others) from answered where reason is null
+    )
+    select job_id, path, null from answered where reason is null
+    union all
+    select unnest(ids), null, reason::text from (
+        select reason, array_agg(job_id) as ids, defer(worker, array_agg(job_id), reason)
+        from answered where reason is not null group by reason
+    ) deferred;
+    perform set_config('deletion_cutover.judged', '', true);
+end $$;
+
+-- Returns leases that have no fence: those of `job_ids`, or all of them after a claim whose answer
+-- was lost. The turn lets a begin that is still running end first.
+create or replace function give_back(worker text, job_ids text[], reason deferral) returns void
+language plpgsql as $$
+begin
+    perform take_turn();
+    perform defer(worker, array(
+        select id from artifact_deletion_jobs job
+        where status = 'leased' and lease_owner = worker and (job_ids is null or id = any(job_ids))
+            and not exists (select from is_fenced(job.id) offset 0)
+    ), reason);
+end $$;

@@ -1,0 +1,178 @@
+-- A worker's steps after the unlink, and the guard on settling. Each step can be sent twice.
+
+-- The audit row of a completion has its fence's token as id. These are the fence's other rows.
+create or replace function audit_id(token uuid, event text) returns text language sql immutable
+return overlay(overlay(md5(token::text || event) placing '8' from 13) placing '8' from 17)::uuid;
+
+create or replace function complete_batch(
+    actor text, job_ids text[], tokens uuid[], outcomes text[], by_person boolean default false
+) returns void language plpgsql as $$
+begin
+    with completed as (
+        update artifact_deletion_jobs
+        set status = 'completed', completed_at = now(),
+            deletion_outcome = outcomes[array_position(job_ids, id)],
+            lease_owner = null, lease_expires_at = null,
+            last_error_class = null, last_error_message = null
+        where id = any(job_ids) and (lease_owner = actor or by_person)
+        returning *
+    )
+    insert into audit_events (
+        id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id,
+        repository_id, release_run_id, metadata, created_at
+    )
+    select tokens[array_position(job_ids, id)], installation_id, 'artifact.object.deleted',
+        case when by_person then 'user' else 'system' end, actor, 'artifact', artifact_id,
+        repository_id, release_run_id,
+        jsonb_build_object(
+            'reason', deletion_reason, 'storageDriver', storage_driver,
+            'attemptCount', attempt_count, 'itemType', artifact_kind, 'scope', artifact_role,
+            'outcome', deletion_outcome, 'bytes', artifact_bytes, 'sha256', artifact_sha256
+        ), completed_at
+    from completed;
+end $$;
+
+-- `result` is untried, rejected (for good), retry, or uncertain (an unlink was attempted).
+create or replace function fail_fenced(worker text, fence uuid, result text, message text)
+returns void language plpgsql as $$
+declare
+    job artifact_deletion_jobs;
+begin
+    select * into job from artifact_deletion_jobs where id = (
+        select deletion_job_id from artifact_unlink_fences
+        where token = fence and worker_id = worker and outcome is null
+    );
+    if not found then
+        return;
+    elsif result = 'untried' then
+        perform defer(worker, array[job.id], 'unlink_not_attempted');
+        return;
+    elsif result = 'uncertain' then
+        insert into quarantines values (fence, 'unlink_error') on conflict do nothing;
+    end if;
+    perform boardreadyops_fail_artifact_deletion(
+        job.id, worker, now(),
+        now() + least(15 * 2 ^ (job.attempt_count - 1), 3600) * interval '1 second',
+        result <> 'rejected', 'ArtifactObjectDeletionError', message
+    );
+end $$;
+
+create or replace function settle_batch(worker text, tokens uuid[], outcomes text[])
+returns void language plpgsql as $$
+begin
+    perform declare_worker(worker);
+    if is_stock('boardreadyops_settle_artifact_unlink') then
+        -- The stock settle checks nothing that guard_settlement does not.
+        update artifact_unlink_fences
+        set settled_at = clock_timestamp(), outcome = outcomes[array_position(tokens, token)]
+        where token = any(tokens) and worker_id = worker and outcome is null;
+    elsif exists (
+        select from artifact_unlink_fences
+        where token = any(tokens) and case when outcome is null then
+            boardreadyops_settle_artifact_unlink(
+                deletion_job_id, worker, token, outcomes[array_position(tokens, token)]
+            ) <> 'settled'
+        end
+    ) then
+        perform refuse('NotSettled', 'the job''s record does not match this settlement');
+    end if;
+end $$;
+
+-- The outcome that both the job and its audit row show.
+create or replace function audited_outcome(job artifact_deletion_jobs, token uuid)
+returns setof text language sql stable as $$
+    select job.deletion_outcome from (
+        select event_type, subject_id, metadata from audit_events where id = token::text
+        union all
+        -- The application's own completion gives its row a random id.
+        select event_type, subject_id, metadata from audit_events
+        where installation_id = job.installation_id and created_at = job.completed_at
+        offset 0
+    ) event
+    where event_type = 'artifact.object.deleted' and subject_id = job.artifact_id
+        and metadata ->> 'outcome' = job.deletion_outcome
+    limit 1
+$$;
+
+create or replace function guard_settlement() returns trigger language plpgsql as $$
+declare
+    stack text;
+    owner text := current_setting('deletion_cutover.worker', true);
+    owner_named boolean;
+begin
+    -- 0104's settle has matched the worker itself.
+    get diagnostics stack = pg_context;
+    owner_named := stack like '%boardreadyops_settle_artifact_unlink(text,text,uuid,text)%';
+    if exists (
+        select from settled fence
+        left join lateral (
+            select case
+                when fence.outcome <> 'failed'
+                    then fence.outcome = (select * from audited_outcome(job, fence.token))
+                else job.status in ('available', 'dead_letter') and job.last_error_class is not null
+            end as agrees
+            from artifact_deletion_jobs job where job.id = fence.deletion_job_id offset 0
+        ) evidence on true
+        where evidence.agrees is not true or not case
+            when (owner_named or fence.worker_id = owner)
+                and fence.token not in (select token from quarantines) then true
+            else (select true from audit_events where id = audit_id(fence.token, 'reconciled'))
+                is not null
+        end
+    ) then
+        perform refuse(
+            'NotSettled',
+            'only its owner, after an audited outcome, or `unlink-worker fences settle` '
+            'settles a fence'
+        );
+    end if;
+
+    insert into audit_events (
+        id, installation_id, event_type, actor_id, subject_type, subject_id, metadata
+    )
+    select audit_id(fence.token, 'failed'), job.installation_id, 'artifact.unlink_fence.failed',
+        left(btrim(fence.worker_id), 256), 'artifact', job.artifact_id,
+        jsonb_build_object('token', fence.token, 'errorClass', job.last_error_class)
+    from settled fence
+    cross join lateral (
+        select * from artifact_deletion_jobs where id = fence.deletion_job_id offset 0
+    ) job
+    where fence.outcome = 'failed';
+    delete from fence_owners where token = any(array(select token from settled));
+    delete from quarantines where token = any(array(select token from settled));
+    return null;
+end $$;
+
+-- A person settles one fence of a stopped owner. `seen` is what they saw of the file.
+create or replace function reconcile(
+    fence_token uuid, verdict text, seen text, proof text, actor text, why text
+) returns boolean language plpgsql as $$
+declare
+    fence artifact_unlink_fences;
+    job artifact_deletion_jobs;
+begin
+    select * into fence from artifact_unlink_fences
+    where token = fence_token and outcome is null for update;
+    if not found then
+        return false;
+    end if;
+    select * into job from artifact_deletion_jobs where id = fence.deletion_job_id for update;
+
+    insert into audit_events (
+        id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id, metadata
+    ) values (
+        audit_id(fence.token, 'reconciled'), job.installation_id,
+        'artifact.unlink_fence.reconciled', 'user', actor, 'artifact', job.artifact_id,
+        jsonb_build_object(
+            'token', fence.token, 'workerId', fence.worker_id, 'outcome', verdict, 'reason', why,
+            'file', seen, 'jobStatus', job.status, 'stopProof', proof, 'login', session_user
+        )
+    );
+    if verdict = 'failed' then
+        perform defer(job.lease_owner, array[job.id], 'unlink_not_attempted');
+    elsif job.status <> 'completed' then
+        perform complete_batch(actor, array[job.id], array[fence.token], array[verdict], true);
+    end if;
+    perform settle_batch(fence.worker_id, array[fence.token], array[verdict]);
+    return true;
+end $$;

@@ -1,0 +1,128 @@
+-- The state row's moves. A null `claimant` is the command line, which owns nothing.
+
+create or replace function require_ticket(claimant text, its_attempt integer, its_digest text)
+returns void language plpgsql as $$
+begin
+    perform from state
+    where (owner, attempt, digest) is not distinct from (claimant, its_attempt, its_digest)
+    for update;
+    if not found then
+        perform refuse(
+            'OwnedByAnother', 'another DeletionCutover, attempt or plan owns this database', 'B4403'
+        );
+    end if;
+end $$;
+
+create or replace function take_state(
+    claimant text, its_attempt integer, its_digest text, replacing text
+) returns void language plpgsql as $$
+declare
+    was state;
+begin
+    select * into was from state for update;
+    if claimant is null and was.stage <> 'aborted' then
+        return;
+    elsif was.owner = claimant then
+        if (its_attempt, was.stage <> 'aborted') <= (was.attempt, false) then
+            perform refuse('AttemptOver', 'this attempt was aborted or replaced', 'B4403');
+        end if;
+    elsif was.owner is distinct from replacing and was.owner is not null and was.stage <> 'aborted'
+    then
+        perform refuse(
+            'OwnedByAnother',
+            format('DeletionCutover %s owns this database; abort or delete it first', was.owner),
+            'B4403'
+        );
+    end if;
+    update state set owner = claimant, attempt = its_attempt, digest = its_digest,
+        stage = case when stage = 'aborted' then 'unprepared' else stage end;
+end $$;
+
+create or replace function reserve_0104() returns void language plpgsql as $$
+begin
+    create or replace trigger a_deletion_cutover_ledger
+        before insert on cloud_schema_migrations for each row
+        when (
+            new.version = '0104_durable_artifact_unlink_fences'
+            and current_setting('deletion_cutover.gating', true) is distinct from 'on'
+        ) execute function forbid(
+            'only the deletion cutover applies 0104, once old workers are proven stopped'
+        );
+    alter table cloud_schema_migrations enable always trigger a_deletion_cutover_ledger;
+end $$;
+
+create or replace function abort_attempt(claimant text, its_attempt integer, its_digest text)
+returns void language plpgsql as $$
+begin
+    perform from state for update;
+    if (select stage from state) = 'gated' then
+        perform refuse('AlreadyGated', '0104 is applied; pause deletion instead', 'B4403');
+    end if;
+    update state set stage = 'aborted', owner = claimant, attempt = its_attempt, digest = its_digest
+    where owner is null or owner = claimant and attempt <= its_attempt;
+    if found and exists (select from pg_trigger where tgname = 'a_deletion_cutover_ledger') then
+        alter table cloud_schema_migrations disable trigger a_deletion_cutover_ledger;
+    end if;
+end $$;
+
+-- A waiting lock would make the application's writes queue behind it, so this only tries.
+create or replace function lock_tables() returns void language plpgsql as $$
+declare
+    tables text := 'artifact_deletion_jobs, artifact_unlink_fences, artifacts, audit_events, '
+        'cloud_schema_migrations, installations, legal_holds, release_runs, repositories';
+    deadline timestamptz := clock_timestamp() + interval '5 seconds';
+begin
+    -- This mode stops no reader or writer, and waiting for it makes autovacuum yield.
+    execute format('lock table %s in share update exclusive mode', tables);
+    loop
+        begin
+            execute format('lock table %s in share row exclusive mode nowait', tables);
+            if to_regclass('deletion_cutover.artifact_unlink_fences') is not null then
+                lock table deletion_cutover.artifact_unlink_fences nowait;
+            end if;
+            return;
+        exception when lock_not_available then
+            if clock_timestamp() > deadline then
+                perform refuse(
+                    'Busy', 'a long transaction or a dump holds the tables; try again', '55P03'
+                );
+            end if;
+            perform pg_sleep(0.001 + random() * 0.004);
+        end;
+    end loop;
+end $$;
+
+-- Nobody knows whether a stopped worker's leased files are gone, held or not.
+create or replace function quarantine_leases(stopped text[]) returns void language plpgsql as $$
+declare
+    live text := (
+        select min(lease_owner) from artifact_deletion_jobs
+        where status = 'leased' and lease_expires_at > clock_timestamp()
+            and lease_owner <> all(stopped)
+    );
+begin
+    if live is not null then
+        perform refuse(
+            'LiveLease',
+            format('worker %s holds a live lease; stop it and let the lease run out', live),
+            'B4403'
+        );
+    end if;
+
+    with fenced as (
+        insert into artifact_unlink_fences (token, deletion_job_id, tenant_key, worker_id)
+        select gen_random_uuid(), job.id,
+            coalesce(nullif(left(lower(account_login), 256), ''), '(unknown)'), lease_owner
+        from artifact_deletion_jobs job join installations on installations.id = installation_id
+        where status = 'leased' and storage_driver = 'local'
+            and not exists (select from is_fenced(job.id))
+        returning token
+    )
+    insert into quarantines select token, 'cutover' from fenced;
+
+    insert into fence_owners
+    select distinct token, name
+    from artifact_unlink_fences join artifact_deletion_jobs job on job.id = deletion_job_id,
+        claims_on(path_key(job.storage_path)), names_of(installation, repository) name
+    where settled_at is null and name <> tenant_key;
+end $$;
