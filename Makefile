@@ -30,7 +30,8 @@ test-unit: install ## Run the tests that need no server
 	$(PYTEST) -n auto tests/unit
 
 test-db: install ## Run the tests against PostgreSQL
-	$(PYTEST) -n auto tests/db
+	$(BIN)/python -m tests.support.postgres_install
+	$(PYTEST) -n 3 tests/db
 
 test-e2e: install ## Run the tests against kind
 	$(BIN)/python -m tests.support.cluster around sh -c '\
@@ -47,10 +48,10 @@ cluster-down: install ## Remove that cluster
 	$(BIN)/python -m tests.support.cluster down
 
 soak: install ## Inject faults into real workers, judged by an oracle
-	$(BIN)/python -m tests.soak $(ARGS)
+	$(BIN)/python -m tests.db.soak $(ARGS)
 
 guards: install ## Take out each guard in turn and see a test fail
-	$(BIN)/python -m tests.guards $(ARGS)
+	$(BIN)/python -m tests.db.guards $(ARGS)
 
 bench-worker: install $(VENV)/bench.installed ## Measure files erased a second
 	$(BIN)/python -m tests.bench.worker $(ARGS)

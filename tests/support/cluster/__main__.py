@@ -1,10 +1,11 @@
-"""`python -m tests.support.cluster up|down|fetch`."""
+"""`python -m tests.support.cluster up|down|around COMMAND...`."""
 
 import argparse
 import shlex
+import subprocess
 import sys
 
-from tests.support.cluster import lifecycle
+from tests.support.cluster import images, lifecycle
 from tests.support.cluster.shell import SetupError
 from tests.support.cluster.tools import TOOL_PATH
 
@@ -19,12 +20,22 @@ def up():
     print("\nTo remove it: make cluster-down")
 
 
-ACTIONS = {"up": up, "down": lifecycle.down, "fetch": lifecycle.fetch}
+def around(*command):
+    """Keep one cluster up while a command runs several test sessions."""
+    with lifecycle.shared_cluster() as cluster:
+        images.old_worker(cluster)
+        images.product(cluster)
+        sys.exit(subprocess.call(command))
+
+
+ACTIONS = {"up": up, "down": lifecycle.down, "around": around}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tests.support.cluster")
     parser.add_argument("action", choices=ACTIONS)
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    options = parser.parse_args()
     try:
-        ACTIONS[parser.parse_args().action]()
+        ACTIONS[options.action](*options.command)
     except SetupError as error:
         sys.exit(f"error: {error}")

@@ -5,11 +5,15 @@ import copy
 import json
 import ssl
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
 
 import urllib3
 import yaml
+
+TIMEOUT = 180
 
 
 class ApiError(Exception):
@@ -41,6 +45,11 @@ class Api:
         other.namespace = namespace
         return other
 
+    def with_identity(self, source):
+        other = copy.copy(self)
+        other._pool = source._pool
+        return other
+
     def acting_as(self, user, *groups):
         other = copy.copy(self)
         other._impersonation = [("Impersonate-User", user)]
@@ -51,12 +60,9 @@ class Api:
         return self.request("GET", self._path(kind, name)).json()
 
     def find(self, kind, name):
-        try:
+        with _unless_missing():
             return self.get(kind, name)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return None
+        return None
 
     def list(self, kind, labels=None, fields=None):
         return self.request("GET", self._path(kind), _selectors(labels, fields)).json()["items"]
@@ -78,10 +84,16 @@ class Api:
         style = "merge" if isinstance(change, dict) else "json"
         return self.request("PATCH", path, {}, change, f"application/{style}-patch+json").json()
 
-    def delete(self, kind, name, grace=None):
+    def delete(self, kind, name, grace=None, labels=None):
         """With no name, deletes every object of the kind."""
         query = {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}
+        query |= _selectors(labels, None)
         return self.request("DELETE", self._path(kind, name), query).json()
+
+    def discard(self, kind, name, grace=None):
+        """Delete it if it is there."""
+        with _unless_missing():
+            self.delete(kind, name, grace)
 
     def logs(self, pod, **query):
         return self.request("GET", f"{self._path('Pod', _name(pod))}/log", query).data.decode()
@@ -91,19 +103,55 @@ class Api:
         target = self._path("Pod", f"{_name(pod)}:{port}")
         return self.request("GET", f"{target}/proxy/{path.lstrip('/')}").data.decode()
 
-    def watch(self, kind, labels=None, timeout=300):
-        """Yield (event type, object): what exists now, then each change."""
-        query = _selectors(labels, None) | {"watch": "true", "timeoutSeconds": timeout}
+    def watch(self, kind, labels=None, timeout=TIMEOUT, *, fields=None, since=None):
+        """Yield (event type, object): what exists now, unless `since` a version, then changes."""
+        query = _selectors(labels, fields)
+        query |= {"watch": "true", "timeoutSeconds": timeout, "resourceVersion": since}
         response = self.request(
             "GET", self._path(kind), query, preload_content=False, timeout=timeout + 60
         )
         try:
             for line in response:
                 event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"]["code"], event["object"]["message"])
                 yield event["type"], event["object"]
         finally:
             response.close()
-        raise TimeoutError(f"watched {kind} for {timeout} s")
+
+    def states(self, kind, name=None, labels=None, timeout=TIMEOUT):
+        """Yield the matching objects as they are now, and again after each change."""
+        deadline = time.monotonic() + timeout
+        fields = name and {"metadata.name": name}
+        # The server ends a watch early when the definition of its kind changes.
+        while (left := round(deadline - time.monotonic())) > 0:
+            listed = self.request("GET", self._path(kind), _selectors(labels, fields)).json()
+            found = {body["metadata"]["uid"]: body for body in listed["items"]}
+            yield [*found.values()]
+            since = listed["metadata"]["resourceVersion"]
+            for event, body in self.watch(kind, labels, left, fields=fields, since=since):
+                found[body["metadata"]["uid"]] = body
+                if event == "DELETED":
+                    del found[body["metadata"]["uid"]]
+                yield [*found.values()]
+
+    def wait_all(self, kind, predicate, name=None, labels=None, *, timeout=TIMEOUT, what=None):
+        """The matching objects, once `predicate` holds for the list of them."""
+        for found in self.states(kind, name, labels, timeout):
+            if predicate(found):
+                return found
+        raise TimeoutError(f"waited {timeout} s for {what or f'{kind} {name or labels}'}")
+
+    def wait(self, kind, predicate, name=None, labels=None, **options):
+        """The first matching object for which `predicate` holds."""
+        matches = []
+
+        def any_matches(found):
+            matches.extend(filter(predicate, found))
+            return matches
+
+        self.wait_all(kind, any_matches, name, labels, **options)
+        return matches[0]
 
     def request(self, method, path, query=None, body=None, media="application/json", **options):
         headers = urllib3.HTTPHeaderDict([("Content-Type", media), *self._impersonation])
@@ -150,6 +198,19 @@ def condition(resource, name):
     """Whether the object has this condition, and it is true."""
     conditions = resource.get("status", {}).get("conditions", [])
     return any(each["type"] == name and each["status"] == "True" for each in conditions)
+
+
+def is_ready(pod):
+    return condition(pod, "Ready") and "deletionTimestamp" not in pod["metadata"]
+
+
+@contextmanager
+def _unless_missing():
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 404:
+            raise
 
 
 def _name(pod):

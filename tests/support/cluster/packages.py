@@ -7,8 +7,7 @@ import shutil
 from tests.support.cluster.shell import SetupError, cached, locked, run
 
 KUBERNETES_VERSION = "1.34.3"
-# Later builds use Go 1.25, whose runtime cannot start under qemu-user on Arm.
-HELM_VERSION = "3.18"
+HELM_VERSION = "3.19"
 
 # Debian 13 has kind, and a Docker that starts privileged containers when the machine itself
 # lacks a capability. Debian 12 has neither.
@@ -51,7 +50,9 @@ def emulator(root):
     """The words that go before an x86-64 program, given a tree that holds the emulator."""
     if not EMULATED:
         return []
-    return [str(root / "usr/bin/qemu-x86_64"), "-L", str(root / "usr/x86_64-linux-gnu")]
+    qemu = [str(root / "usr/bin/qemu-x86_64"), "-L", str(root / "usr/x86_64-linux-gnu")]
+    # Go for x86-64 crashes on addresses above 47 bits, which Arm hands out first by default.
+    return ["setarch", "--addr-compat-layout", *qemu]
 
 
 def install_host_packages():

@@ -67,9 +67,16 @@ class Cluster:
         return self.docker("exec", "--interactive", node, *command, **options)
 
     def node_network(self, node):
-        return json.loads(self.docker("inspect", node).stdout)[0]["NetworkSettings"]["Networks"][
-            "kind"
-        ]
+        (container,) = json.loads(self.docker("inspect", node).stdout)
+        return container["NetworkSettings"]["Networks"]["kind"]
+
+    def signal_pod(self, pod, signal):
+        """Signal a pod's running containers from their node, unknown to Kubernetes."""
+        for container in pod["status"].get("containerStatuses", []):
+            if "running" in container["state"]:
+                task = container["containerID"].removeprefix("containerd://")
+                kill = ["ctr", "--namespace=k8s.io", "tasks", "kill", "--signal", signal, task]
+                self.node_exec(pod["spec"]["nodeName"], *kill)
 
     def restore_node(self, node):
         """Bring back a node whose kubelet was stopped, or whose Node was deleted."""

@@ -1,0 +1,90 @@
+"""What the scenarios of one process share: the cluster, the images and a PostgreSQL server."""
+
+import fcntl
+import secrets
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+
+import yaml
+from fence_db.baseline import create_schema
+from fence_db.connection import Database
+
+from tests.support.cluster import images
+from tests.support.cluster.api import condition
+from tests.support.cluster.shell import REPOSITORY, locked
+from tests.support.postgres import Postgres
+from tests.support.scenario import release
+from tests.support.scenario.scenario import Scenario
+
+
+@contextmanager
+def open_stage(cluster):
+    with Postgres(listen=cluster.host_address, tls=True) as postgres:
+        yield Stage(cluster, postgres)
+
+
+class Stage:
+    def __init__(self, cluster, postgres):
+        self.cluster, self.postgres = cluster, postgres
+        self.old_image = images.old_worker(cluster)
+        self.image = images.product(cluster)
+        repository, tag = self.image.split(":")
+        self.image_values = {"image": {"repository": repository, "tag": tag}}
+        self.scenarios = []
+        self._exclusive = False
+        self._define_kinds()
+        cluster.api.apply(release.NAMESPACE_MANIFEST)
+
+    @contextmanager
+    def scenario(self, name, *, exclusive=False, restricted=True, operator=True, values=None):
+        """`exclusive` waits until no other scenario runs, and mends the nodes afterwards."""
+        scenario = Scenario(self, f"{name}-{secrets.token_hex(3)}", values or {})
+        with ExitStack() as cleanup:
+            cleanup.enter_context(self._turn(exclusive))
+            cleanup.callback(scenario.remove)
+            if exclusive:
+                cleanup.callback(self._restore_nodes)
+            self.scenarios.append(scenario)
+            cleanup.callback(self.scenarios.remove, scenario)
+            try:
+                scenario.create(restricted, operator)
+                yield scenario
+            except BaseException as error:
+                if not isinstance(error, GeneratorExit | KeyboardInterrupt):
+                    error.add_note(scenario.diagnostics())
+                raise
+
+    @cached_property
+    def template_database(self):
+        name = self.postgres.create_database()
+        with Database(self.postgres.url(name), application_name="tests") as database:
+            create_schema(database)
+        return name
+
+    @contextmanager
+    def _turn(self, exclusive):
+        if self.scenarios:
+            if exclusive and not self._exclusive:
+                raise RuntimeError("an exclusive scenario would wait for this process's own")
+            # Queueing again, behind someone who waits for the lock we hold, would never end.
+            with locked("scenarios", fcntl.LOCK_UN if self._exclusive else fcntl.LOCK_SH):
+                yield
+            return
+        with ExitStack() as held:
+            # Everyone passes the turnstile, so a stream of sharers cannot starve the exclusive.
+            with locked("turnstile"):
+                held.enter_context(
+                    locked("scenarios", fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+                )
+            self._exclusive = exclusive
+            yield
+
+    def _restore_nodes(self):
+        for node in self.cluster.nodes:
+            self.cluster.restore_node(node)
+
+    def _define_kinds(self):
+        api = self.cluster.api
+        for path in sorted((REPOSITORY / "crds").glob("*.yaml")):
+            name = api.apply(yaml.safe_load(path.read_text()))["metadata"]["name"]
+            api.wait("CustomResourceDefinition", lambda crd: condition(crd, "Established"), name)
