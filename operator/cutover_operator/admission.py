@@ -131,7 +131,7 @@ def guard_probe() -> Probe:
 
 
 def lock_probes(cutover: str, rules: Iterable[Rule], pod_spec: Json) -> list[Probe]:
-    """One for each rule. `pod_spec` must pass the cluster's other policies: use the new workers'."""
+    """One for each rule. `pod_spec` must be one that the cluster's other policies admit."""
     return [
         Probe(
             "pods",

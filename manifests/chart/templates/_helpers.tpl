@@ -1,0 +1,42 @@
+{{- define "cutover.selector" -}}
+app.kubernetes.io/name: deletion-cutover
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: operator
+{{- end }}
+
+{{- /* Takes (list . extraLabels). */ -}}
+{{- define "cutover.labelsWith" -}}
+{{ merge (include "cutover.selector" (first .) | fromYaml) (last .) | toYaml }}
+{{- end }}
+
+{{- define "cutover.metadata" -}}
+labels:
+  {{- include "cutover.selector" . | nindent 2 }}
+{{- end }}
+
+{{- /* For what must go on protecting the cluster after an uninstall. */ -}}
+{{- define "cutover.keptMetadata" -}}
+labels:
+  app.kubernetes.io/name: deletion-cutover
+  app.kubernetes.io/instance: {{ .Release.Name | quote }}
+  app.kubernetes.io/component: admission
+annotations:
+  helm.sh/resource-policy: keep
+  argocd.argoproj.io/sync-options: Prune=false,Delete=false
+  kustomize.toolkit.fluxcd.io/prune: disabled
+{{- end }}
+
+{{- /* Each kind of old workload, and the right that a person would need to stop it. */ -}}
+{{- define "cutover.workloadKinds" -}}
+- {group: apps, kind: Deployment, resource: deployments, subresource: scale, verb: patch}
+- {group: apps, kind: StatefulSet, resource: statefulsets, subresource: scale, verb: patch}
+- {group: apps, kind: ReplicaSet, resource: replicasets, subresource: scale, verb: patch}
+- {group: "", kind: ReplicationController, resource: replicationcontrollers, subresource: scale, verb: patch}
+- {group: apps, kind: DaemonSet, resource: daemonsets, subresource: "", verb: patch}
+- {group: batch, kind: CronJob, resource: cronjobs, subresource: "", verb: patch}
+- {group: batch, kind: Job, resource: jobs, subresource: "", verb: patch}
+- {group: "", kind: Pod, resource: pods, subresource: "", verb: delete}
+{{- range .Values.extraWorkloadKinds }}
+- {{ merge (dict "subresource" "scale" "verb" "patch") . | toJson }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,82 @@
+{{- /*
+Denies the pods that a lock describes; cutover_operator/admission.py writes the locks. It binds to
+every namespace and survives an uninstall, so that no change of values can revive an old worker.
+In a namespace with no lock it evaluates nothing.
+*/ -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ .Release.Name }}-old-workers
+  {{- include "cutover.keptMetadata" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: LimitRange}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  variables:
+    - name: lock
+      expression: params.metadata.?annotations.orValue({})
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
+    # A rule is the workload's name, then one "key operator values" term a line.
+    - name: matched
+      expression: >-
+        variables.lock.filter(rule, rule.startsWith('old.deletioncutover.io/') &&
+          variables.lock[rule].split('\n').map(line, line.split(' ')).all(term,
+            size(term) == 1 ? true :
+            term[1] == 'Named' ? object.metadata.name == term[2] :
+            !(term[0] in variables.labels) ? term[1] in ['NotIn', 'DoesNotExist'] :
+            term[1] == 'In' ? variables.labels[term[0]] in term[2].split(',') :
+            term[1] == 'NotIn' ? !(variables.labels[term[0]] in term[2].split(',')) :
+            term[1] == 'ScheduledBy' ?
+              variables.labels[term[0]].matches('^' + term[2].replace('.', '[.]') + '-[0-9]+$') :
+            term[1] == 'Exists'))
+    - name: containers
+      expression: object.spec.containers + object.spec.?initContainers.orValue([])
+    - name: volumes
+      expression: >-
+        object.spec.?volumes.orValue([]).filter(volume, has(volume.persistentVolumeClaim) &&
+          volume.persistentVolumeClaim.claimName == variables.lock['deletioncutover.io/claim'] &&
+          !volume.persistentVolumeClaim.?readOnly.orValue(false)).map(volume, volume.name)
+    - name: writers
+      expression: >-
+        variables.containers.filter(container, container.?volumeMounts.orValue([]).exists(mount,
+          mount.name in variables.volumes && !mount.?readOnly.orValue(false)))
+    # `[value].all(name, ...)` names a value. A variable may be listed twice, and the last wins, so
+    # every entry of that name must agree.
+    - name: denied
+      expression: >-
+        variables.matched.filter(rule,
+          ![variables.lock.map(key, key.startsWith(rule.replace('old.', 'env.') + '.'),
+                               variables.lock[key])].all(wanted, size(wanted) > 0 &&
+            [variables.containers.filter(container, wanted.all(pair,
+              [container.?env.orValue([]).filter(env, pair.startsWith(env.name + '='))].all(given,
+                size(given) > 0 && given.all(env,
+                  !has(env.valueFrom) && pair == env.name + '=' + env.?value.orValue('')))))
+            ].all(idle, size(idle) > 0 &&
+              variables.writers.all(writer, idle.exists(each, each.name == writer.name)))))
+  validations:
+    - expression: size(variables.denied) == 0
+      reason: Forbidden
+      messageExpression: >-
+        variables.denied.map(rule, variables.lock[rule].split('\n')[0] +
+          ' is locked out by LimitRange/' + params.metadata.name +
+          ': its pods could delete a held file.').join(' ') +
+        (variables.denied.exists(rule, (rule.replace('old.', 'env.') + '.0') in variables.lock) ?
+          ' They may start if every container that can write the volume sets the allowWithEnv variables.' :
+          ' To stop deletion, use kubectl cutover pause.')
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ .Release.Name }}-old-workers
+  {{- include "cutover.keptMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ .Release.Name }}-old-workers
+  validationActions: [Deny]
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector:
+      matchExpressions:
+        - {key: deletioncutover.io/lock, operator: Exists}
