@@ -1,0 +1,16 @@
+# The least that a cutover needs. `kubectl cutover init` writes one from a live workload.
+apiVersion: deletioncutover.io/v1alpha1
+kind: DeletionCutover
+metadata:
+  name: artifacts
+spec:
+  database:
+    secretKeyRef: {name: app-db, key: DATABASE_URL}
+  storage:
+    claimName: artifacts
+  oldWorkers:
+    workloads:
+      - {kind: Deployment, name: worker}
+    externalHosts: []
+  newWorkers:
+    image: deletion-cutover:0.1.0

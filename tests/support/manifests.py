@@ -1,0 +1,49 @@
+"""Renders the chart. `python -m tests.support.manifests` rewrites the files made from it."""
+
+import json
+
+import yaml
+
+from tests.support.cluster.shell import REPOSITORY, run
+from tests.support.cluster.tools import tool
+
+MANIFESTS = REPOSITORY / "manifests"
+CHART = MANIFESTS / "chart"
+RELEASE, NAMESPACE = "deletion-cutover", "deletion-cutover-system"
+HEADER = "# Rendered from manifests/chart by `make manifests`. Do not edit.\n"
+NAMESPACE_YAML = f"""\
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {NAMESPACE}
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+"""
+
+
+def render(values=None, *options, release=RELEASE):
+    command = tool("helm"), "template", release, CHART, "--namespace", NAMESPACE, "--values", "-"
+    return run(*command, *options, input=json.dumps(values or {})).stdout
+
+
+def objects(values=None):
+    return [each for each in yaml.safe_load_all(render(values)) if each]
+
+
+def install_yaml():
+    return HEADER + NAMESPACE_YAML + render({}, "--include-crds")
+
+
+def alerts_yaml(**settings):
+    """The PrometheusRule's groups, as a rule file for a Prometheus that has no operator."""
+    values = {"prometheusRule": {"enabled": True, **settings}}
+    rendered = render(values, "--show-only", "templates/prometheusrule.yaml")
+    lines = rendered.partition("\nspec:\n")[2].splitlines(keepends=True)
+    return HEADER + "".join(line.removeprefix("  ") for line in lines)
+
+
+RENDERED = {"install.yaml": install_yaml, "alerts.yaml": alerts_yaml}
+
+if __name__ == "__main__":
+    for name, build in RENDERED.items():
+        (MANIFESTS / name).write_text(build())
