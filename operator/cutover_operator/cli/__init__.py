@@ -1,0 +1,30 @@
+"""The `cutover` command, which is also the kubectl plugin `kubectl cutover`."""
+
+import os
+import shlex
+import sys
+from contextlib import suppress
+
+from cutover_operator.cli.app import build
+from cutover_operator.cli.errors import Failure
+from cutover_operator.cli.text import printable
+
+
+def main() -> None:
+    try:
+        build()()
+    except Failure as failure:
+        sys.exit(f"error: {printable(failure)}")
+
+
+def complete() -> None:
+    """Answers kubectl, which runs `kubectl_complete-cutover` with the words typed so far."""
+    words = sys.argv[1:] or [""]
+    os.environ |= {
+        "_CUTOVER_COMPLETE": "complete_bash",
+        "COMP_WORDS": shlex.join(["cutover", *words]),
+        "COMP_CWORD": str(len(words)),
+    }
+    with suppress(SystemExit):
+        build()(prog_name="cutover")
+    print(":4")  # Cobra's directive for "offer no file names".

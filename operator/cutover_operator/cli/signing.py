@@ -1,0 +1,144 @@
+"""Creating a sign-off, and learning what the operator made of it."""
+
+from cutover_operator import names
+from cutover_operator.cli import plan_view, status_view
+from cutover_operator.cli.errors import Failure
+from cutover_operator.cli.output import confirmed, note, show
+from cutover_operator.cli.session import Session
+from cutover_operator.models.cutover import DeletionCutover
+from cutover_operator.models.plan import Plan
+from cutover_operator.models.signoff import SignoffSpec, SignoffType
+from cutover_operator.models.status import CutoverStatus, Phase, SignoffState, TrackedPod
+
+# Stopping must work when no plan can be made, and the operator reads no digest on a stop.
+_NO_PLAN = f"sha256:{'0' * 64}"
+_PLAN_WAIT_SECONDS = 10
+
+
+def current_plan(session: Session, name: str) -> tuple[DeletionCutover, Plan]:
+    """Waits briefly for the operator, since `plan` and `sign` often follow `kubectl apply`."""
+    for cutover in session.follow(name, _PLAN_WAIT_SECONDS):
+        if not status_view.is_current(cutover):
+            continue
+        plan = cutover.status.plan
+        if plan and plan.terms.digest() == cutover.status.plan_digest:
+            return cutover, plan
+        if plan:
+            raise Failure("the digest is not that of the plan shown; use the operator's version")
+        for blocker in status_view.blockers(cutover.status):
+            show(blocker, stderr=True)
+        raise Failure(f"{name} has no plan until these blockers are cleared")
+    raise Failure(f"the operator has not read {name}; does one watch {session.namespace}?")
+
+
+def approve(
+    session: Session,
+    name: str,
+    kind: SignoffType,
+    *,
+    host: str | None,
+    pod_name: str | None,
+    digest: str | None,
+    reason: str | None,
+    yes: bool,
+    timeout: float,
+) -> None:
+    cutover, plan = current_plan(session, name)
+    if digest and digest.removeprefix("sha256:") != plan.terms.digest().removeprefix("sha256:"):
+        raise Failure(f"the plan has changed: its digest is now {plan.terms.digest()}")
+    pod = unproven_pod(cutover.status, pod_name) if pod_name else None
+    subject = {"host": host, "pod_name": pod_name, "pod_uid": pod.uid if pod else None}
+    spec = _spec(session, cutover, kind, reason, **subject)
+    show(plan_view.render(cutover, plan))
+    print()
+    note(f"{spec.signer} {_statement(spec, pod)}")
+    if not (yes or confirmed("Sign?")):
+        raise Failure("nothing was signed; without a terminal, pass --yes")
+    _record(session, spec, timeout)
+
+
+def command(session: Session, name: str, kind: SignoffType, reason: str, timeout: float) -> None:
+    """Pauses, resumes or aborts, and returns only once that is in effect."""
+    cutover = session.cutover(name)
+    gated = cutover.status.gated_at is not None
+    if kind is SignoffType.ABORT and gated:
+        raise Failure(f"0104 has committed, so old workers cannot return; pause {name} instead")
+    _record(session, _spec(session, cutover, kind, reason), timeout)
+
+
+def unproven_pod(status: CutoverStatus, name: str) -> TrackedPod:
+    """The oldest of that name, since a StatefulSet uses a name again."""
+    unproven = [pod for pod in status.pods if pod.proof is None]
+    for pod in unproven:
+        if pod.name == name:
+            return pod
+    waiting = ", ".join(pod.name for pod in unproven) or "none"
+    raise Failure(f"no pod named {name} awaits proof of its stop; those that do: {waiting}")
+
+
+def _spec(
+    session: Session,
+    cutover: DeletionCutover,
+    kind: SignoffType,
+    reason: str | None,
+    **subject: str | None,
+) -> SignoffSpec:
+    return SignoffSpec(
+        type=kind,
+        cutover_name=cutover.metadata.name,
+        cutover_uid=cutover.metadata.uid,
+        attempt=cutover.status.attempt,
+        plan_digest=cutover.status.plan_digest or _NO_PLAN,
+        signer=session.username,
+        reason=reason,
+        **subject,
+    )
+
+
+def _statement(spec: SignoffSpec, pod: TrackedPod | None) -> str:
+    if pod:
+        where = f"Pod/{pod.name} (uid {pod.uid}, node {pod.node or 'unknown'})"
+        return f"states that every process of {where} is stopped and cannot start again."
+    if spec.host:
+        return f"states that the old worker on {spec.host} is stopped and cannot start again."
+    return f"approves this plan for {spec.type}. Once the gate commits, old workers never return."
+
+
+def _record(session: Session, spec: SignoffSpec, timeout: float) -> None:
+    body = {
+        "apiVersion": names.API_VERSION,
+        "kind": "CutoverSignoff",
+        "metadata": {
+            "generateName": f"{spec.cutover_name}-{spec.type.lower()}-",
+            "labels": {names.CUTOVER_LABEL: spec.cutover_name},
+        },
+        "spec": spec.to_json(),
+    }
+    created = session.kube.send("POST", session.path(names.API_VERSION, names.SIGNOFFS), body)
+    signoff = f"cutoversignoff/{created['metadata']['name']}"
+    for cutover in session.follow(spec.cutover_name, timeout):
+        if outcome := _outcome(cutover.status, created["metadata"]["uid"], signoff):
+            print(f"{signoff} {outcome}")
+            return
+    for blocker in status_view.blockers(cutover.status):
+        show(blocker, stderr=True)
+    raise Failure(f"timed out: {signoff} is recorded, but the operator has not yet acted on it")
+
+
+def _outcome(status: CutoverStatus, uid: str, signoff: str) -> str | None:
+    record = next((each for each in status.signoffs if each.uid == uid), None)
+    if record is None:
+        return None
+    if record.state is SignoffState.IGNORED:
+        raise Failure(f"{signoff} does not count: {record.note}")
+    if record.state is SignoffState.COUNTED:
+        return "counted"
+    if record.state is SignoffState.APPLIED:
+        restoring = record.type is SignoffType.ABORT and status.phase is not Phase.ABORTED
+        return None if restoring else f"applied: the phase is {status.phase}"
+    if record.type is SignoffType.PAUSE and status.gated_at is None:
+        raise Failure(
+            f"{signoff} is recorded, and will pause deletion at the gate. "
+            "Old workers do not obey it, so deletion is not paused now"
+        )
+    return None
