@@ -196,7 +196,7 @@ class Api:
 
 def condition(resource, name):
     """Whether the object has this condition, and it is true."""
-    conditions = resource.get("status", {}).get("conditions", [])
+    conditions = resource.get("status", {}).get("conditions") or []
     return any(each["type"] == name and each["status"] == "True" for each in conditions)
 
 

@@ -1,4 +1,4 @@
-"""A release of the Helm chart that watches one namespace, so that tests cannot disturb each other."""
+"""A release of the Helm chart for one namespace, so that tests cannot disturb each other."""
 
 import json
 from contextlib import suppress

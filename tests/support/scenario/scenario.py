@@ -44,8 +44,8 @@ class Scenario:
         namespace["metadata"]["labels"] = RESTRICTED if restricted else {}
         self.api.create(namespace)
         on_nodes = self.cluster.volumes_on_nodes / self.namespace
-        for body in manifests.volume(self.namespace, on_nodes):
-            self.api.create(body)
+        volume, claim = manifests.volume(self.namespace, on_nodes)
+        self.api.create(volume)
         url = {"DATABASE_URL": self.pod_url}
         self.api.create(manifest("v1", "Secret", manifests.SECRET, stringData=url))
         if operator:
@@ -53,6 +53,12 @@ class Scenario:
         for user, roles in ROLES.items():
             for role in roles:
                 self.grant(user, f"{self.operator.name}-{role}")
+        # An author must be able to do by hand what the cutover will do.
+        self.grant("release-manager", "edit")
+        # A claim made before the controller has seen its volume waits for the next full resync.
+        self.wait(volume["kind"], lambda it: it["status"]["phase"] == "Available", self.namespace)
+        self.api.create(claim)
+        self.wait(claim["kind"], lambda it: it["status"]["phase"] == "Bound")
         self.wait("ServiceAccount", bool, "default")
 
     def remove(self):
