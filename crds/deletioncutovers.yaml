@@ -230,7 +230,45 @@ spec:
                             type: object
                         type: object
                       spec:
-                        description: Part of a PodSpec. The container is named `worker`.
+                        description: Any part of a PodSpec. The workers' container is named `worker`,
+                          its volume `artifacts`.
+                        properties:
+                          containers:
+                            items:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 32
+                            type: array
+                          initContainers:
+                            items:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 32
+                            type: array
+                          volumes:
+                            items:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 128
+                            type: array
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -513,6 +551,7 @@ spec:
                       - KubernetesRefused
                       - DeletionPaused
                       - OldWorkerReturning
+                      - PlanFrozen
                       type: string
                     object:
                       description: Kind/name of what is in the way.
@@ -576,6 +615,7 @@ spec:
                       - KubernetesRefused
                       - DeletionPaused
                       - OldWorkerReturning
+                      - PlanFrozen
                       type: string
                     object:
                       description: Kind/name of what is in the way.
@@ -799,6 +839,13 @@ spec:
                 - restored
                 - drift
                 type: string
+              colocateWith:
+                additionalProperties:
+                  maxLength: 4096
+                  type: string
+                maxProperties: 128
+                type: object
+                description: 'With a ReadWriteOnce claim: whose node the workers join.'
               workers:
                 properties:
                   desired:

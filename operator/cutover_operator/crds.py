@@ -51,7 +51,7 @@ def _cutovers() -> Json:
         _column("Attempt", ".status.attempt", "integer") | {"priority": 1},
         _column("Digest", ".status.planDigest") | {"priority": 1},
     ]
-    version = {"subresources": {"status": {}}}
+    version: Json = {"subresources": {"status": {}}}
     return _definition("DeletionCutover", names.CUTOVERS, "cutover", schema, columns, version)
 
 

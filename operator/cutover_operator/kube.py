@@ -56,7 +56,7 @@ class Kube:
         )
         try:
             response = self._client.call_api(*request, _request_timeout=_TIMEOUTS)
-            data = response.read()
+            data = response.response.data
         except (HTTPError, ApiException) as error:
             message = f"the Kubernetes API did not answer ({type(error).__name__})"
             raise KubeError(0, message) from error

@@ -13,6 +13,7 @@ _VOLUME = "artifacts"
 # The image's user, and that of the Node image which the old workers are built on.
 _UID = 1000
 _DRAIN_SECONDS = 60
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 
 
@@ -59,21 +60,32 @@ def deployment(cutover: DeletionCutover) -> Json:
         "strategy": {"rollingUpdate": {"maxUnavailable": 0}},
         "template": pod_template(cutover),
     }
-    metadata = _metadata(cutover, names.workers_name(name), "worker", _revision(spec))
+    metadata = _metadata(cutover, names.workers_name(name), "worker", workers_revision(cutover))
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
 
 
-def preflight_job(cutover: DeletionCutover, digest: str) -> Json:
-    command = ["unlink-worker", "preflight", "--json"]
-    template = one_off_template(cutover, "preflight", command)
-    revision = _revision([template, digest, cutover.status.attempt])
-    template["metadata"]["annotations"][names.REVISION_ANNOTATION] = revision
+def preflight_job(cutover: DeletionCutover, node: str | None) -> Json:
+    """`node` is where a ReadWriteOnce volume is attached now."""
+    template = one_off_template(cutover, "preflight", ["unlink-worker", "preflight", "--json"])
+    if node:
+        term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+        affinity = {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": [term]}}, "podAffinity": None}
+        template = _merge(template, {"spec": {"affinity": affinity}})
     # A failure's report then shows in the pod's status, so the operator reads no log.
     template["spec"]["containers"][0]["terminationMessagePolicy"] = "FallbackToLogsOnError"
     name = names.preflight_name(cutover.metadata.name)
-    metadata = _metadata(cutover, name, "preflight", revision)
+    metadata = _metadata(cutover, name, "preflight", preflight_revision(cutover))
     spec = {"backoffLimit": 0, "template": template}
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
+
+
+def workers_revision(cutover: DeletionCutover) -> str:
+    return _revision([pod_template(cutover), cutover.spec.new_workers.replicas])
+
+
+def preflight_revision(cutover: DeletionCutover) -> str:
+    status = cutover.status
+    return _revision([pod_template(cutover), status.plan_digest, status.attempt])
 
 
 def revision_of(body: Json) -> str | None:
@@ -81,23 +93,26 @@ def revision_of(body: Json) -> str | None:
     return revision
 
 
-def _revision(content: object) -> str:
-    return sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _metadata(cutover: DeletionCutover, name: str, role: names.Role, revision: str) -> Json:
-    owner = {
+def owner_reference(cutover: DeletionCutover) -> Json:
+    return {
         "apiVersion": names.API_VERSION,
         "kind": "DeletionCutover",
         "name": cutover.metadata.name,
         "uid": cutover.metadata.uid,
         "controller": True,
     }
+
+
+def _revision(content: object) -> str:
+    return sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _metadata(cutover: DeletionCutover, name: str, role: names.Role, revision: str) -> Json:
     return {
         "name": name,
         "labels": names.pod_labels(cutover.metadata.name, role),
         "annotations": {names.REVISION_ANNOTATION: revision},
-        "ownerReferences": [owner],
+        "ownerReferences": [owner_reference(cutover)],
     }
 
 
@@ -132,8 +147,14 @@ def _defaults(cutover: DeletionCutover) -> Json:
             },
             "containers": [container],
             "volumes": [{"name": _VOLUME, "persistentVolumeClaim": claim}],
+            "affinity": _beside(cutover.status.colocate_with),
         },
     }
+
+
+def _beside(labels: dict[str, str] | None) -> Json:
+    term = {"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"}
+    return {"podAffinity": {_REQUIRED: [term]}} if labels else {}
 
 
 def _env(cutover: DeletionCutover) -> list[Json]:

@@ -39,3 +39,4 @@ class Reason(StrEnum):
     # After the gate
     DELETION_PAUSED = "DeletionPaused"
     OLD_WORKER_RETURNING = "OldWorkerReturning"
+    PLAN_FROZEN = "PlanFrozen"

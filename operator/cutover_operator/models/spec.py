@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from cutover_operator.models.base import Host, Image, Json, Model, Name
+from cutover_operator.models.base import Host, Image, Model, Name
 
 MAX_WORKLOADS = 64
 MAX_HOSTS = 128
@@ -80,11 +80,21 @@ class TemplateMetadata(Model):
     annotations: Strings = Field(default_factory=dict, max_length=128)
 
 
+class Named(Model, extra="allow"):
+    name: str = Field(max_length=253)
+
+
+class PodSpecOverlay(Model, extra="allow"):
+    """Any part of a PodSpec. The workers' container is named `worker`, its volume `artifacts`."""
+
+    containers: list[Named] | None = Field(None, max_length=32)
+    init_containers: list[Named] | None = Field(None, max_length=32)
+    volumes: list[Named] | None = Field(None, max_length=128)
+
+
 class PodTemplate(Model):
     metadata: TemplateMetadata = Field(default_factory=TemplateMetadata)
-    spec: Json = Field(
-        default_factory=dict, description="Part of a PodSpec. The container is named `worker`."
-    )
+    spec: PodSpecOverlay = Field(default_factory=PodSpecOverlay)
 
 
 class NewWorkersSpec(Model):

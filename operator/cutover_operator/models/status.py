@@ -10,7 +10,7 @@ from cutover_operator.models.base import Digest, Model, Text, Uid, Word
 from cutover_operator.models.plan import Plan
 from cutover_operator.models.reasons import Reason
 from cutover_operator.models.signoff import SignoffType
-from cutover_operator.models.spec import WorkloadRef
+from cutover_operator.models.spec import Strings, WorkloadRef
 
 MAX_PODS = 1000
 MAX_SIGNOFFS = 512
@@ -125,5 +125,8 @@ class CutoverStatus(Model):
     locked_at: datetime | None = Field(None, description="When old pods were first seen denied.")
     gated_at: datetime | None = Field(None, description="When 0104 committed.")
     paused: Literal["requested", "restored", "drift"] | None = None
+    colocate_with: Strings | None = Field(
+        None, max_length=128, description="With a ReadWriteOnce claim: whose node the workers join."
+    )
     workers: WorkersStatus | None = None
     timeline: list[Transition] = Field(default_factory=list, max_length=MAX_TIMELINE)

@@ -1,0 +1,1 @@
+"""The controller: observe, decide, act. All of the operator's I/O is here."""

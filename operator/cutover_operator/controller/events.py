@@ -1,0 +1,52 @@
+"""Tells of each new phase and each new obstacle, as an Event and in the log."""
+
+import logging
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from cutover_operator import names, templates
+from cutover_operator.controller.api import Api
+from cutover_operator.kube import KubeError
+from cutover_operator.models.cutover import DeletionCutover
+from cutover_operator.models.status import CutoverStatus
+
+_log = logging.getLogger(__name__)
+
+
+def announce(api: Api, cutover: DeletionCutover, earlier: CutoverStatus) -> None:
+    metadata = cutover.metadata
+    subject = templates.owner_reference(cutover) | {"namespace": metadata.namespace}
+    del subject["controller"]
+    for kind, reason, message in _news(earlier, cutover.status):
+        _log.info("%s/%s: %s: %s", metadata.namespace, metadata.name, reason, message)
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        event = {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"generateName": f"{metadata.name}-"},
+            "involvedObject": subject,
+            "type": kind,
+            "reason": reason,
+            "message": message[:1024],
+            "source": {"component": names.FIELD_MANAGER},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        try:
+            api.create(event)
+        except KubeError as error:
+            _log.warning("%s/%s: no event posted: %s", metadata.namespace, metadata.name, error)
+            return
+
+
+def _news(earlier: CutoverStatus, status: CutoverStatus) -> Iterator[tuple[str, str, str]]:
+    for entry in status.timeline:
+        if entry not in earlier.timeline:
+            yield "Normal", entry.phase, f"Attempt {entry.attempt} entered {entry.phase}."
+    told = {
+        (b.reason, b.object) for b in earlier.blockers + earlier.warnings if not b.self_clearing
+    }
+    for blocker in status.blockers + status.warnings:
+        if not blocker.self_clearing and (blocker.reason, blocker.object) not in told:
+            yield "Warning", blocker.reason, f"{blocker.message} Run: {blocker.command}"

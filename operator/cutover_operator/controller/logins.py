@@ -1,0 +1,109 @@
+"""A cutover's database connections, kept open until its Secrets change."""
+
+import base64
+
+from cutover_operator.controller.api import Api
+from cutover_operator.decision.blockers import Blockers
+from cutover_operator.kube import KubeError
+from cutover_operator.models.reasons import Reason
+from cutover_operator.models.spec import DatabaseSpec, SecretKeyRef
+from cutover_operator.models.status import Blocker
+from fence_db import cutover as protocol
+from fence_db.connection import Database
+from fence_db.errors import DatabaseError, Unavailable
+from fence_db.facts import DatabaseFacts
+
+_REASONS = {
+    "Busy": Reason.DATABASE_BUSY,
+    "LiveLease": Reason.DATABASE_BUSY,
+    "OwnedByAnother": Reason.DATABASE_OWNED_BY_ANOTHER,
+}
+
+
+class Logins:
+    """`owner` changes the schema. `worker` is the workers' login, and may be the same."""
+
+    def __init__(self, api: Api, say: Blockers) -> None:
+        self._api = api
+        self._say = say
+        self._credentials: tuple[str | None, ...] = ()
+        self._worker_secret = self._owner_secret = ""
+        self.owner: Database | None = None
+        self.worker: Database | None = None
+
+    def refresh(self, spec: DatabaseSpec) -> list[Blocker]:
+        """Reads only the Secrets that the cutover names."""
+        refs = spec.secret_key_ref, spec.migration_secret_key_ref, spec.ca_secret_key_ref
+        secrets = {}
+        for name in sorted({ref.name for ref in refs if ref}):
+            try:
+                secrets[name] = self._api.find("Secret", name)
+            except KubeError as error:
+                if error.status != 403:
+                    raise
+                self.close()
+                return [self._say.kubernetes_refused(f"Secret/{name}", str(error))]
+
+        def text(ref: SecretKeyRef | None) -> str | None:
+            data = ref and (secrets[ref.name] or {}).get("data", {}).get(ref.key)
+            return base64.b64decode(data).decode(errors="replace").strip() if data else None
+
+        credentials = url, owner_url, ca_pem = tuple(map(text, refs))
+        missing = [
+            self._say.secret_missing(ref, exists=secrets[ref.name] is not None)
+            for ref, value in zip(refs, credentials, strict=True)
+            if ref and not value
+        ]
+        self._worker_secret = spec.secret_key_ref.name
+        self._owner_secret = (spec.migration_secret_key_ref or spec.secret_key_ref).name
+        if missing or credentials != self._credentials:
+            self.close()
+        if missing or self.worker or not url:
+            return missing
+        try:
+            worker = _database(url, ca_pem)
+            self.owner, self.worker = _database(owner_url, ca_pem) if owner_url else worker, worker
+        except DatabaseError as error:
+            return [self.blocker(error)]
+        self._credentials = credentials
+        return []
+
+    def observe(self) -> tuple[DatabaseFacts | None, list[Blocker]]:
+        if not self.owner:
+            return None, []
+        try:
+            return protocol.observe(self.owner), []
+        except DatabaseError as error:
+            return None, [self.blocker(error)]
+
+    def check_worker_login(self, facts: DatabaseFacts) -> list[Blocker]:
+        """A separate login must reach the database that is migrated."""
+        if not self.worker or self.worker is self.owner:
+            return []
+        try:
+            identity = protocol.observe(self.worker).identity
+        except DatabaseError as error:
+            # Its grants are on objects that preparing creates.
+            expected = facts.stage == "unprepared" and error.sqlstate == "42501"
+            return [] if expected else [self.blocker(error, self._worker_secret)]
+        why = f"names another database than Secret/{self._owner_secret}. Point both at one"
+        return (
+            []
+            if identity == facts.identity
+            else [self._say.database_changed(self._worker_secret, why)]
+        )
+
+    def blocker(self, error: DatabaseError, secret: str | None = None) -> Blocker:
+        reason = _REASONS.get(error.reason, Reason.DATABASE_REFUSED)
+        if isinstance(error, Unavailable):
+            reason = Reason.DATABASE_UNAVAILABLE
+        return self._say.database(reason, secret or self._owner_secret, f"{error.reason}: {error}")
+
+    def close(self) -> None:
+        for database in filter(None, (self.owner, self.worker)):
+            database.close()
+        self.owner = self.worker = None
+
+
+def _database(url: str, ca_pem: str | None) -> Database:
+    return Database(url, application_name="deletion-cutover", ca_pem=ca_pem, untrusted=True)

@@ -1,0 +1,176 @@
+"""One thread for each cutover: observe, decide, store the status, act, wait."""
+
+import logging
+import threading
+import time
+import traceback
+from collections import deque
+from dataclasses import replace
+
+from cutover_operator import names
+from cutover_operator.controller import events
+from cutover_operator.controller.act import Actor
+from cutover_operator.controller.api import Api
+from cutover_operator.controller.inbox import Inbox, News
+from cutover_operator.controller.logins import Logins
+from cutover_operator.controller.observe import Observer
+from cutover_operator.controller.pod_lists import PodList
+from cutover_operator.decision import actions as do
+from cutover_operator.decision import matching
+from cutover_operator.decision.blockers import Blockers
+from cutover_operator.decision.decide import decide
+from cutover_operator.decision.world import Failure, Pod, World
+from cutover_operator.kube import KubeError
+from cutover_operator.models.cutover import DeletionCutover
+from cutover_operator.models.reasons import Reason
+from cutover_operator.models.status import CutoverStatus, Phase
+
+_log = logging.getLogger(__name__)
+
+# A watch can go silent and the database has none, so every wait ends by itself.
+_BUSY_SECONDS = 3.0
+_RESTING_SECONDS = 15.0
+_FIRST_RETRY_SECONDS = 0.05
+# While pods stop, each of their events is answered from surroundings no older than this.
+_REUSE_SECONDS = 5.0
+_STUCK_SECONDS = 300.0
+_PREPARE_SECONDS = 6 * 3600.0
+_WAITING_FOR_PEOPLE = (Reason.SIGNOFF_MISSING, Reason.DELETION_PAUSED)
+_SEEN_BY_WATCH = (do.HoldPod, do.DeletePod, do.ReleasePod, do.Scale, do.RunPreflight)
+
+
+class Loop(threading.Thread):
+    def __init__(self, api: Api, name: str, uid: str, pods: PodList, two_people: bool) -> None:
+        super().__init__(name=f"{api.namespace}/{name}", daemon=True)
+        say = Blockers(api.namespace, name)
+        self.namespace, self.cutover_name, self._uid = api.namespace, name, uid
+        self.inbox = Inbox()
+        self.logins = Logins(api, say)
+        self.cutover: DeletionCutover | None = None
+        self.is_current = False
+        self.finished = False
+        self._api = api
+        self._observer = Observer(api, say, pods, self.logins, two_people)
+        self._actor = Actor(api, say, self.logins)
+        self._deadline = time.monotonic() + _STUCK_SECONDS
+        self._departed: deque[Pod] = deque()
+        self._surroundings: World | None = None
+        self._reuse_until = 0.0
+        self._failure: Failure | None = None
+        self._last_actions: list[do.Action] = []
+        self._announced: CutoverStatus | None = None
+        self._retry = _FIRST_RETRY_SECONDS
+
+    @property
+    def is_stuck(self) -> bool:
+        return not self.finished and (time.monotonic() > self._deadline or not self.is_alive())
+
+    def notice_pod(self, pod: Pod, departed: bool) -> None:
+        """Called by the watch, for every pod of the namespace."""
+        if not (cutover := self.cutover):
+            return
+        status = cutover.status
+        old = status.plan.terms.old_workloads if status.plan else []
+        is_old = matching.old_workload_of(pod, old) or any(p.uid == pod.uid for p in status.pods)
+        if is_old and departed and not status.gated_at:
+            self._departed.append(pod)
+        if pod.labels.get(names.CUTOVER_LABEL) == self.cutover_name:
+            matters = pod.trouble is not None or pod.exit_code is not None
+        elif is_old:
+            # A pod on its way out says nothing new until it has stopped.
+            matters = departed or not pod.deadline or bool(pod.proof) or pod.abandoned
+            matters &= not any(p.uid == pod.uid and p.proof for p in status.pods)
+        else:
+            matters = pod.writes(cutover.spec.storage.claim_name)
+        if matters:
+            self.inbox.put(News.PODS)
+
+    def run(self) -> None:
+        news = {News.OTHER}
+        while not self.finished:
+            self._deadline = time.monotonic() + _STUCK_SECONDS
+            try:
+                wait = self._pass(news)
+            except KubeError as error:
+                wait = self._back_off()
+                if error.status != 409:
+                    self.is_current = False
+                    _log.warning("%s: %s", self.name, error)
+            except Exception as error:
+                # An unforeseen error's text may quote a credential. Where it happened cannot.
+                where = "".join(traceback.format_tb(error.__traceback__))
+                _log.error("%s: unexpected %s\n%s", self.name, type(error).__name__, where)
+                self.is_current, wait = False, self._back_off()
+            news = self.inbox.wait(wait)
+        self.logins.close()
+
+    def _pass(self, news: set[News]) -> float:
+        """Returns how long to wait for news."""
+        reuse = news == {News.PODS} and time.monotonic() < self._reuse_until
+        reuse_until, self._reuse_until = self._reuse_until, 0
+        if not reuse:
+            body = self._api.find("DeletionCutover", self.cutover_name)
+            if not body or body["metadata"]["uid"] != self._uid:
+                self.finished = True
+                return 0
+            self.cutover = DeletionCutover.model_validate(body)
+            self._surroundings = self._observer.surroundings(self.cutover)
+            reuse_until = time.monotonic() + _REUSE_SECONDS
+        assert self.cutover
+        assert self._surroundings
+        earlier = self.cutover.status
+        self._announced = self._announced or earlier
+        idle = not news and _is_resting(earlier) and not self._last_actions
+        pods_since = time.monotonic() - _RESTING_SECONDS if idle else None
+        world = self._observer.complete(self._surroundings, pods_since)
+        departed = list(self._departed)
+        decision = decide(
+            replace(world, cutover=self.cutover, departed=departed, failure=self._failure)
+        )
+
+        if decision.status != earlier:
+            self._store(decision.status)
+        for _ in departed:
+            self._departed.popleft()
+        self.is_current = True
+        if any(isinstance(action, do.Prepare) for action in decision.actions):
+            self._deadline = time.monotonic() + _PREPARE_SECONDS
+        self._failure = self._actor.run(self.cutover, decision.actions)
+
+        watched = not self._failure and all(isinstance(a, _SEEN_BY_WATCH) for a in decision.actions)
+        if watched and decision.status.phase == Phase.QUIESCING and decision.status.locked_at:
+            self._reuse_until = reuse_until
+        events.announce(self._api, self.cutover, self._announced)
+        self._announced = decision.status
+        return self._next_wait(decision.status, decision.actions, watched)
+
+    def _store(self, status: CutoverStatus) -> None:
+        assert self.cutover
+        metadata = self.cutover.metadata
+        body = {
+            "apiVersion": names.API_VERSION,
+            "kind": "DeletionCutover",
+            "metadata": {"name": metadata.name, "resourceVersion": metadata.resource_version},
+            "status": status.to_json(),
+        }
+        self.cutover = DeletionCutover.model_validate(self._api.replace(body, "status"))
+        self.inbox.expect_echo(self.cutover.metadata.resource_version)
+
+    def _next_wait(self, status: CutoverStatus, actions: list[do.Action], watched: bool) -> float:
+        repeated = list(map(type, actions)) == list(map(type, self._last_actions))
+        self._last_actions = actions
+        if self._failure or (actions and repeated and not watched):
+            return self._back_off()
+        self._retry = _FIRST_RETRY_SECONDS
+        if not watched:
+            return 0
+        return _RESTING_SECONDS if _is_resting(status) and not actions else _BUSY_SECONDS
+
+    def _back_off(self) -> float:
+        self._retry = min(self._retry * 2, _BUSY_SECONDS)
+        return self._retry
+
+
+def _is_resting(status: CutoverStatus) -> bool:
+    settled = status.phase in (Phase.AWAITING_APPROVAL, Phase.ABORTED, Phase.ACTIVE, Phase.PAUSED)
+    return settled and all(blocker.reason in _WAITING_FOR_PEOPLE for blocker in status.blockers)

@@ -1,0 +1,1 @@
+"""The pure core: facts in, the next status and actions out. Nothing here does I/O."""

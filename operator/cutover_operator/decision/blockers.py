@@ -1,0 +1,246 @@
+"""Every blocker's wording: what is in the way, and the command that clears it."""
+
+import json
+import shlex
+from dataclasses import dataclass
+
+from cutover_operator import names
+from cutover_operator.models.reasons import Reason
+from cutover_operator.models.spec import SecretKeyRef
+from cutover_operator.models.status import Blocker, TrackedPod
+
+
+@dataclass(frozen=True)
+class Blockers:
+    namespace: str
+    cutover: str
+
+    def secret_missing(self, ref: SecretKeyRef, exists: bool) -> Blocker:
+        value = f"{ref.key}=VALUE"
+        patch = json.dumps({"stringData": {ref.key: "VALUE"}})
+        return _blocker(
+            Reason.SECRET_MISSING,
+            f"Secret/{ref.name}",
+            f"has no text under the key {ref.key}" if exists else "does not exist",
+            self._kubectl("patch", "secret", ref.name, "-p", patch)
+            if exists
+            else self._kubectl("create", "secret", "generic", ref.name, "--from-literal", value),
+        )
+
+    def claim_missing(self, claim: str) -> Blocker:
+        text = "does not exist. Correct spec.storage.claimName"
+        return _blocker(Reason.CLAIM_MISSING, f"PersistentVolumeClaim/{claim}", text, self._edit)
+
+    def workload_missing(self, ref: str) -> Blocker:
+        text = "does not exist. Correct spec.oldWorkers.workloads"
+        return _blocker(Reason.WORKLOAD_MISSING, ref, text, self._edit)
+
+    def workload_unsupported(self, ref: str, why: str) -> Blocker:
+        return _blocker(Reason.WORKLOAD_UNSUPPORTED, ref, why, self._edit)
+
+    def selector_too_wide(self, ref: str, victim: str) -> Blocker:
+        text = (
+            f"has a selector that also matches {victim}, which the lock would deny for good. "
+            "Give the two different labels"
+        )
+        command = self._kubectl("get", "pods", "--show-labels")
+        return _blocker(Reason.SELECTOR_TOO_WIDE, ref, text, command)
+
+    def old_image_as_new(self, ref: str, image: str) -> Blocker:
+        text = f"runs {image}, so spec.newWorkers cannot. Name the deletion-cutover image"
+        return _blocker(Reason.OLD_IMAGE_AS_NEW, ref, text, self._edit)
+
+    def workers_refused(self, why: str) -> Blocker:
+        return _blocker(Reason.WORKERS_REFUSED, self._workers, f"cannot run: {why}", self._edit)
+
+    def database(self, reason: Reason, secret: str, why: str) -> Blocker:
+        command = self._kubectl("edit", "secret", secret)
+        if reason != Reason.DATABASE_UNAVAILABLE:
+            command = self._plugin("status", "--watch")
+        return _blocker(
+            reason,
+            f"Secret/{secret}",
+            f"names a database that is not ready: {why}",
+            command,
+            self_clearing=reason == Reason.DATABASE_BUSY,
+        )
+
+    def database_changed(self, secret: str, why: str) -> Blocker:
+        command = self._kubectl("edit", "secret", secret)
+        return _blocker(Reason.DATABASE_CHANGED, f"Secret/{secret}", why, command)
+
+    def database_owned(self, owner: str) -> Blocker:
+        namespace, _, rest = owner.partition("/")
+        name = rest.partition("/")[0] or owner
+        text = f"in namespace {namespace} holds this database. Only one cutover can: delete one"
+        command = self._kubectl("delete", "deletioncutover", self.cutover)
+        return _blocker(Reason.DATABASE_OWNED_BY_ANOTHER, f"DeletionCutover/{name}", text, command)
+
+    def schema_drift(self, why: str) -> Blocker:
+        text = f"found its database's guards changed: {why.rstrip('.')}. A resume restores them"
+        command = self._plugin("resume", "--reason", "REASON")
+        return _blocker(Reason.SCHEMA_DRIFT, self._self, text, command)
+
+    def undeclared_writer(self, pod: str, workload: str, claim: str) -> Blocker:
+        kind, _, name = workload.partition("/")
+        text = (
+            f"can write the claim {claim}. If {workload} deletes artifacts, add it to "
+            "spec.oldWorkers.workloads. If it never does, add it to spec.storage.otherWriters: "
+            f"{{kind: {kind}, name: {name}}}"
+        )
+        return _blocker(Reason.UNDECLARED_WRITER, f"Pod/{pod}", text, self._edit)
+
+    def undeclared_worker(self, host: str, worker_id: str) -> Blocker:
+        text = (
+            f"leases or ends deletion jobs as {worker_id}, and is no pod or host of the plan. "
+            "Make sure that it is stopped, then sign for it"
+        )
+        return _blocker(Reason.UNDECLARED_WORKER, f"Host/{host}", text, self._sign_host(host))
+
+    def active_after_stop(self, runs_on: str, host: str, worker_id: str) -> Blocker:
+        text = (
+            f"counts as stopped, but {worker_id} has ended a job since. "
+            "Find and stop that process, then sign for it"
+        )
+        return _blocker(Reason.ACTIVE_AFTER_STOP, runs_on, text, self._sign_host(host))
+
+    def policy_not_enforced(self, policy: str, why: str, *, self_clearing: bool) -> Blocker:
+        return _blocker(
+            Reason.POLICY_NOT_ENFORCED,
+            f"ValidatingAdmissionPolicy/{policy}",
+            f"is not seen to work in this namespace: {why.rstrip('.')}. The chart installs it",
+            "kubectl get validatingadmissionpolicies,validatingadmissionpolicybindings",
+            self_clearing=self_clearing,
+        )
+
+    def signoff_missing(self, kind: str) -> Blocker:
+        text = "is needed for this plan and attempt"
+        command = self._plugin("sign", kind.lower())
+        return _blocker(Reason.SIGNOFF_MISSING, f"CutoverSignoff/{kind}", text, command)
+
+    def host_signoff_missing(self, host: str) -> Blocker:
+        text = "needs a HostStopped sign-off for this plan and attempt. Stop its worker first"
+        return _blocker(Reason.SIGNOFF_MISSING, f"Host/{host}", text, self._sign_host(host))
+
+    def second_approver_needed(self, signer: str) -> Blocker:
+        text = "signed both Release and Security. Someone else must sign one of them"
+        command = self._plugin("sign", "security")
+        return _blocker(Reason.SECOND_APPROVER_NEEDED, f"User/{signer}", text, command)
+
+    def preflight_running(self) -> Blocker:
+        command = self._kubectl("describe", self._preflight.lower())
+        text = "has not finished"
+        return _blocker(
+            Reason.PREFLIGHT_RUNNING, self._preflight, text, command, self_clearing=True
+        )
+
+    def preflight_failed(self, why: str) -> Blocker:
+        text = f"failed: {why.rstrip('.')}. It runs again by itself, and when the spec changes"
+        return _blocker(Reason.PREFLIGHT_FAILED, self._preflight, text, self._edit)
+
+    def pod_still_running(self, pod: TrackedPod) -> Blocker:
+        return _blocker(
+            Reason.POD_STILL_RUNNING,
+            f"Pod/{pod.name}",
+            f"on node {pod.node or '(none yet)'} has not been reported stopped",
+            self._kubectl("delete", "pod", pod.name, "--now"),
+            self_clearing=True,
+        )
+
+    def pod_vanished(self, pod: TrackedPod) -> Blocker:
+        text = (
+            f"was removed before it was seen to stop, and may still run on node "
+            f"{pod.node or '(unknown)'}. Check there, then sign for it"
+        )
+        return _blocker(Reason.POD_VANISHED, f"Pod/{pod.name}", text, self._sign_pod(pod))
+
+    def node_lost(self, pod: TrackedPod) -> Blocker:
+        text = (
+            f"may still run on node {pod.node}, whose kubelet does not report. "
+            "Bring the kubelet back, or power the node off and sign for the pod"
+        )
+        return _blocker(Reason.NODE_LOST, f"Pod/{pod.name}", text, self._sign_pod(pod))
+
+    def too_many_pods(self, limit: int) -> Blocker:
+        text = f"can follow at most {limit} old pods. Scale the old workloads down first"
+        return _blocker(Reason.TOO_MANY_PODS, self._self, text, self._kubectl("get", "pods"))
+
+    def workers_not_ready(self, trouble: str | None) -> Blocker:
+        selector = f"{names.CUTOVER_LABEL}={self.cutover}"
+        return _blocker(
+            Reason.WORKERS_NOT_READY,
+            self._workers,
+            f"is not ready: {trouble}" if trouble else "is rolling out",
+            self._kubectl("describe", "pods", "-l", selector),
+            self_clearing=trouble is None,
+        )
+
+    def kubernetes_refused(self, ref: str, why: str) -> Blocker:
+        text = f"could not be read or changed: {why}"
+        return _blocker(Reason.KUBERNETES_REFUSED, ref, text, self._kubectl("get", ref.lower()))
+
+    def deletion_paused(self, cause: str) -> Blocker:
+        why = {
+            "requested": "someone asked for it",
+            "restored": "the database was restored or promoted, and may have lost holds or fences",
+            "drift": "the database's guards were changed",
+        }[cause]
+        command = self._plugin("resume", "--reason", "REASON")
+        return _blocker(Reason.DELETION_PAUSED, self._self, f"deletes nothing: {why}", command)
+
+    def workload_returning(self, ref: str, manager: str | None) -> Blocker:
+        text = (
+            f"wants old pods, which the lock denies. It was last set by {manager or 'someone'}. "
+            "Remove it from what that applies"
+        )
+        return _blocker(Reason.OLD_WORKER_RETURNING, ref, text, self._kubectl("delete", ref))
+
+    def pod_returned(self, pod: str) -> Blocker:
+        text = "is an old worker that got past the lock. The database gives it no job"
+        command = self._kubectl("delete", "pod", pod)
+        return _blocker(Reason.OLD_WORKER_RETURNING, f"Pod/{pod}", text, command)
+
+    def plan_frozen(self) -> Blocker:
+        text = (
+            "keeps the spec.oldWorkers that was approved. To change it, delete the cutover and "
+            "create it again: it adopts the database after new sign-offs"
+        )
+        command = self._kubectl("delete", "deletioncutover", self.cutover)
+        return _blocker(Reason.PLAN_FROZEN, self._self, text, command)
+
+    @property
+    def _self(self) -> str:
+        return f"DeletionCutover/{self.cutover}"
+
+    @property
+    def _workers(self) -> str:
+        return f"Deployment/{names.workers_name(self.cutover)}"
+
+    @property
+    def _preflight(self) -> str:
+        return f"Job/{names.preflight_name(self.cutover)}"
+
+    @property
+    def _edit(self) -> str:
+        return self._kubectl("edit", "deletioncutover", self.cutover)
+
+    def _sign_host(self, host: str) -> str:
+        return self._plugin("sign", "host-stopped", "--host", host)
+
+    def _sign_pod(self, pod: TrackedPod) -> str:
+        return self._plugin("sign", "pod-stopped", "--pod", pod.name)
+
+    def _plugin(self, command: str, *words: str) -> str:
+        return self._kubectl("cutover", command, self.cutover, *words)
+
+    def _kubectl(self, *words: str) -> str:
+        return shlex.join(["kubectl", *words, "-n", self.namespace])
+
+
+def _blocker(
+    reason: Reason, ref: str, text: str, command: str, *, self_clearing: bool = False
+) -> Blocker:
+    message = f"{ref} {text.rstrip('.')}."
+    return Blocker(
+        reason=reason, object=ref, message=message, command=command, self_clearing=self_clearing
+    )
