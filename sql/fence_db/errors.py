@@ -7,6 +7,11 @@ class DatabaseError(Exception):
         self.reason = reason
         self.sqlstate = sqlstate
 
+    @property
+    def from_server(self) -> bool:
+        """Whether the server saw the step itself, and rolled it back."""
+        return isinstance(self, Refused) and self.sqlstate is not None
+
 
 class Unavailable(DatabaseError):
     """No answer came, so a step that was sent may or may not have committed."""

@@ -26,7 +26,8 @@ create table pause_log (
     at timestamptz not null default clock_timestamp(),
     action text not null check (action in ('pause', 'resume')),
     tenant text,
-    actor text not null
+    actor text not null,
+    reason text
 );
 
 -- Names that an installation or a repository was once held under.

@@ -13,11 +13,13 @@ return hashtextextended(tenant, 0) >> 24;
 
 -- A sequence that cannot be read counts as a refusal for everyone.
 create or replace function standing_refusals()
-returns table (slot integer, memo bigint, hash bigint) language sql as $$
-    select slot, memo, case when slot > 0 then memo >> 24 end
+returns table (slot integer, memo bigint, hash bigint) language plpgsql as $$
+#variable_conflict use_column
+begin
+    return query select slot, memo, case when slot > 0 then memo >> 24 end
     from refusal_slots, pg_sequence_last_value(memory) memo
-    where memo is distinct from answered
-$$;
+    where memo is distinct from answered;
+end $$;
 
 create or replace function pause_reason() returns text language plpgsql as $$
 begin
@@ -45,7 +47,8 @@ begin
 end $$;
 
 -- A null tenant means all deletion.
-create or replace function pause(login text, actor text) returns void language plpgsql as $$
+create or replace function pause(login text, actor text, why text default null) returns void
+language plpgsql as $$
 begin
     perform take_turn();
     perform commit_durably();
@@ -54,10 +57,12 @@ begin
     else
         insert into tenant_pauses values (tenant_name(login)) on conflict do nothing;
     end if;
-    insert into pause_log (action, tenant, actor) values ('pause', tenant_name(login), actor);
+    insert into pause_log (action, tenant, actor, reason)
+    values ('pause', tenant_name(login), actor, why);
 end $$;
 
-create or replace function resume(login text, actor text) returns void language plpgsql as $$
+create or replace function resume(login text, actor text, why text default null) returns void
+language plpgsql as $$
 begin
     if login is not null then
         delete from tenant_pauses where tenant = tenant_name(login);
@@ -70,7 +75,8 @@ begin
         update state set paused = false, epoch = current_epoch();
     end if;
     perform answer_refusals(tenant_name(login));
-    insert into pause_log (action, tenant, actor) values ('resume', tenant_name(login), actor);
+    insert into pause_log (action, tenant, actor, reason)
+    values ('resume', tenant_name(login), actor, why);
 end $$;
 
 -- Makes some deferred jobs due, and says how many. Each is judged afresh when it is claimed.

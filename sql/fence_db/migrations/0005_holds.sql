@@ -30,8 +30,8 @@ begin
                 perform refuse(
                     'HoldRefused',
                     'the hold was NOT placed: an unlink of this tenant''s files is unresolved. '
-                    'Its deletion is now paused. Run `unlink-worker fences list`, then '
-                    '`unlink-worker fences settle`, then place the hold again.'
+                    'Its deletion is now paused. Run `fences list` and `fences settle` (of '
+                    '`kubectl cutover` or `unlink-worker`), then place the hold again.'
                 );
             end if;
             perform pg_sleep(0.002);

@@ -32,7 +32,7 @@ begin
     from completed;
 end $$;
 
--- `result` is untried, rejected (for good), retry, or uncertain (an unlink was attempted).
+-- `result` is one of fence_db.batches.Result.
 create or replace function fail_fenced(worker text, fence uuid, result text, message text)
 returns void language plpgsql as $$
 declare
@@ -44,7 +44,7 @@ begin
     );
     if not found then
         return;
-    elsif result = 'untried' then
+    elsif result in ('in_doubt', 'untried') then
         perform defer(worker, array[job.id], 'unlink_not_attempted');
         return;
     elsif result = 'uncertain' then

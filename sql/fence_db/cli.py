@@ -1,0 +1,200 @@
+"""`fence-db`. Commands import what they need, so that --help is quick."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fence_db import terminal
+from fence_db.errors import DatabaseError, Refused
+from fence_db.terminal import By, Json, Reason
+
+if TYPE_CHECKING:
+    from fence_db.connection import Database
+
+app = terminal.command_group("Migrate and inspect the database in DATABASE_URL, and place holds.")
+hold = terminal.command_group("Place, release and list legal holds.")
+app.add_typer(hold, name="hold")
+
+Tenant = Annotated[str | None, typer.Option(help="Only this account login.")]
+Why = Annotated[str | None, typer.Option(help="Why, for the record.")]
+
+_UNKNOWN_INVENTORY = {
+    "MissingUrl": "missing_connection",
+    "PermissionDenied": "permission_denied",
+    "SchemaMissing": "schema_unavailable",
+    "RowSecurity": "row_security_unverified",
+}
+
+
+def _database(application_name: str = "fence-db") -> "Database":
+    from fence_db.connection import Database
+
+    return Database.from_environment(application_name)
+
+
+def _gated_database() -> "Database":
+    from fence_db import baseline
+
+    db = _database()
+    if not baseline.is_guarded(db):
+        raise Refused("NotMigrated", "0104 is not applied yet, so old workers would not obey this")
+    return db
+
+
+@app.command()
+def create_schema() -> None:
+    """Create the application's tables before 0104 in an empty database, for a trial."""
+    from fence_db import baseline
+
+    baseline.create_schema(_database())
+    print("Created the schema before 0104.")
+
+
+@app.command()
+def prepare() -> None:
+    """Do the slow part of migrate, while old workers run. After 0104: upgrade and repair."""
+    from fence_db import cutover
+
+    cutover.prepare(_database(), None)
+    print("Prepared.")
+
+
+@app.command()
+def migrate(
+    old_workers_stopped: Annotated[
+        bool, typer.Option("--old-workers-stopped", help="Every old worker's process has exited.")
+    ] = False,
+) -> None:
+    """Prepare, then apply 0104. Refuses while a lease is live."""
+    from fence_db import cutover, inventory
+
+    if not old_workers_stopped:
+        raise typer.BadParameter("stop every old worker, then pass --old-workers-stopped")
+    db = _database()
+    cutover.prepare(db, None)
+    cutover.gate(db, None, stopped=())
+    print("0104 is applied.")
+    if count := inventory.fences(db).unresolved:
+        print(f"Unresolved fences: {count}. See `unlink-worker fences list`.")
+
+
+@app.command()
+def inspect() -> None:
+    """Print the count and age of unresolved fences as JSON. Exits 2 when they are unknown."""
+    from fence_db import inventory
+
+    try:
+        fences = inventory.fences(_database("boardreadyops-fence-inventory"))
+    except DatabaseError as error:
+        reason = _UNKNOWN_INVENTORY.get(error.reason, "observation_failed")
+        terminal.print_json({"status": "unknown", "reason": reason})
+        raise typer.Exit(2) from None
+    terminal.print_json(
+        {
+            "status": "observed",
+            "unresolvedCount": fences.unresolved,
+            "oldestStartedAt": fences.oldest_started_at,
+        }
+    )
+
+
+@app.command()
+def status(as_json: Json = False) -> None:
+    """Show the stage, the owning cutover, a pause, and any problem."""
+    from fence_db import cutover
+
+    facts = cutover.observe(_database())
+    if as_json:
+        terminal.print_json(asdict(facts))
+        return
+    owner = facts.ticket and facts.ticket.owner
+    terminal.print_table(
+        [{"stage": facts.stage, "gated_at": facts.gated_at, "paused": facts.paused, "owner": owner}]
+    )
+    if facts.outdated:
+        print("This release has later migrations. Apply them with `fence-db prepare`.")
+    for problem in facts.problems:
+        print(f"{problem.reason}: {problem.message}")
+
+
+@app.command()
+def roles() -> None:
+    """Print the least-privilege roles, as SQL for a DBA."""
+    from importlib.resources import files
+
+    print((files("fence_db") / "roles.sql").read_text(), end="")
+
+
+@app.command()
+def pause(by: By, tenant: Tenant = None, reason: Why = None) -> None:
+    """Let no new fence begin until a resume."""
+    from fence_db import pauses
+
+    db = _gated_database()
+    pauses.pause(db, None if tenant is None else pauses.require_tenant(db, tenant), by, reason)
+    print("Paused. Batches that had begun will finish.")
+
+
+@app.command()
+def resume(by: By, tenant: Tenant = None, reason: Why = None) -> None:
+    """End the pause of all deletion, or of one tenant's. Holds still apply."""
+    from fence_db import pauses
+
+    db = _gated_database()
+    pauses.lift(db, None if tenant is None else pauses.require_tenant(db, tenant), by, reason)
+    pauses.wake(db, "deletion_paused")
+    print("Resumed.")
+    if count := len(pauses.paused_tenants(db)):
+        print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")
+
+
+@hold.command("place")
+def place_hold(
+    tenant: Annotated[str, typer.Argument(help="An account login.")],
+    reason: Reason,
+    by: By,
+    as_json: Json = False,
+) -> None:
+    """Hold all of a tenant's files. Exits 0 only once the hold is in force."""
+    from fence_db import holds
+
+    placed = holds.place(_gated_database(), tenant, reason, by)
+    if as_json:
+        terminal.print_json({"id": placed, "active": True})
+    else:
+        print(f"Hold {placed} is in force.")
+
+
+@hold.command("release")
+def release_hold(hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By) -> None:
+    """Release a hold. Its deferred jobs run at their own time, within 30 minutes."""
+    from fence_db import holds
+
+    holds.release(_gated_database(), hold_id, by)
+    print("Released.")
+
+
+@hold.command("list")
+def list_holds(tenant: Tenant = None, as_json: Json = False) -> None:
+    """List active holds, and the tenants whose deletion is paused."""
+    from fence_db import holds, pauses
+
+    db = _gated_database()
+    name = None if tenant is None else pauses.require_tenant(db, tenant)
+    active = [row._asdict() for row in holds.active(db, name)]
+    paused = [row._asdict() for row in pauses.paused_tenants(db) if name in (None, row.tenant)]
+    if as_json:
+        terminal.print_json({"holds": active, "paused_tenants": paused})
+        return
+    if active:
+        terminal.print_table(active)
+    else:
+        print("No hold is active.")
+    if paused:
+        print("\nDeletion is paused for:")
+        terminal.print_table(paused)
+
+
+def main() -> None:
+    terminal.run(app)

@@ -1,0 +1,171 @@
+"""Prepare, gate, abort, pause and resume: each a compare-and-swap of the state row.
+
+A ticket of None is the command line.
+"""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple
+
+from fence_db import baseline, indexes, migrations, pauses
+from fence_db.connection import Database
+from fence_db.errors import Refused
+from fence_db.facts import Ticket
+from fence_db.observation import IDENTITY, observe, observe_schema
+
+__all__ = ["abort", "gate", "observe", "pause", "prepare", "release", "resume"]
+
+# lock_key(258), which does not exist yet when this is first taken.
+_PREPARING_LOCK = 7234307576654295298
+
+_REQUIRE_TICKET = "select deletion_cutover.require_ticket(%s, %s, %s)"
+
+_RECORD_STOCK_FUNCTIONS = """
+    update state set stock_functions = array(
+        select md5(prosrc) from pg_proc where oid in (
+            'boardreadyops_begin_artifact_unlink'::regproc,
+            'boardreadyops_settle_artifact_unlink'::regproc
+        )
+    );
+"""
+
+
+def prepare(db: Database, ticket: Ticket | None, replacing: str | None = None) -> None:
+    """Do all that can be done while old workers run. After the gate: adopt, upgrade and repair."""
+    with _alone(db):
+        facts = observe_schema(db)
+        for problem in facts.problems:
+            if problem.reason != "SchemaDrift":
+                raise Refused(problem.reason, problem.message)
+        drifted = bool(facts.problems)
+        with _as_owner(db):
+            changed = migrations.apply(db, repair=drifted)
+            db.run(f"insert into state (identity) values ({IDENTITY}) on conflict do nothing")
+            db.run("select take_state(%s, %s, %s, %s)", [*_fields(ticket), replacing])
+            if db.one("select stage from state").stage != "gated":
+                _stage_0104(db)
+            elif changed:
+                db.run("select lock_tables()")
+                if drifted:
+                    db.run(baseline.script("0104_triggers") + "select pause(null, 'repair')")
+                db.run("select arm()")
+        # First, because even an index calls its function as the role that writes the row.
+        _require_grants(db)
+        indexes.build(db)
+        with _as_owner(db):
+            if ticket:
+                db.run(_REQUIRE_TICKET, _fields(ticket))
+            db.run("update state set stage = 'prepared' where stage = 'unprepared'")
+
+
+def gate(db: Database, ticket: Ticket | None, stopped: Iterable[str]) -> None:
+    """Apply 0104 in one transaction. A live lease of a worker not in `stopped` refuses it."""
+    with _as_owner(db):
+        stage = db.one("select stage from state for update").stage
+        if ticket or stage != "gated":
+            db.run(_REQUIRE_TICKET, _fields(ticket))
+        if stage == "gated":
+            return
+        if stage != "prepared" or migrations.pending(db):
+            raise Refused("NotPrepared", f"the database is {stage} or outdated; prepare it first")
+        _require_grants(db)
+
+        db.run("select commit_durably(); select lock_tables()")
+        if not baseline.has_0104(db):
+            db.run(
+                "alter table deletion_cutover.artifact_unlink_fences set schema public;"
+                + baseline.script("0104_functions")
+                + _RECORD_STOCK_FUNCTIONS
+                + "set local deletion_cutover.gating = on;"
+                + f"insert into cloud_schema_migrations values ('{baseline.VERSION_0104}');"
+            )
+        db.run("select quarantine_leases(%s::text[])", [list(stopped)])
+        db.run(
+            baseline.script("0104_triggers")
+            + "select arm();"
+            + "update state set stage = 'gated', gated_at = clock_timestamp(), "
+            + "epoch = current_epoch()"
+        )
+        if not baseline.has_0104(db):
+            raise Refused("Partial0104", "0104 did not verify, and was rolled back")
+
+
+def abort(db: Database, ticket: Ticket) -> None:
+    if migrations.installed(db):
+        with _as_owner(db):
+            db.run("select commit_durably(); select abort_attempt(%s, %s, %s)", _fields(ticket))
+
+
+def release(db: Database, ticket: Ticket) -> None:
+    """Let another cutover take over. Until one gates or aborts, the ledger still refuses 0104."""
+    if migrations.installed(db):
+        db.run(
+            "update deletion_cutover.state set owner = null, attempt = null, digest = null "
+            "where owner = %s",
+            [ticket.owner],
+        )
+
+
+def pause(db: Database, ticket: Ticket, by: str) -> None:
+    with db.transaction():
+        db.run(_REQUIRE_TICKET, _fields(ticket))
+        pauses.pause(db, None, by)
+
+
+def resume(db: Database, ticket: Ticket, by: str) -> None:
+    with db.transaction():
+        db.run(_REQUIRE_TICKET, _fields(ticket))
+        pauses.lift(db, None, by)
+    pauses.wake(db, "deletion_paused")
+
+
+def _fields(ticket: Ticket | None) -> tuple[object, ...]:
+    return astuple(ticket) if ticket else (None, None, None)
+
+
+@contextmanager
+def _as_owner(db: Database) -> Iterator[None]:
+    with db.transaction():
+        try:
+            db.run(migrations.AS_OWNER)
+        except Refused as refusal:
+            if refusal.reason != "PermissionDenied":
+                raise
+            raise Refused(
+                "NotOwner",
+                "this login does not own the application's tables; migrate as their owner, or "
+                "as a member of deletion_cutover_migrator (see `fence-db roles`)",
+            ) from None
+        yield
+
+
+@contextmanager
+def _alone(db: Database) -> Iterator[None]:
+    """Hold a lock on a second connection, since a concurrent index build has no transaction."""
+    with db.twin() as holder, holder.transaction(idle_limit=indexes.LONGEST_BUILD):
+        deadline = time.monotonic() + 30
+        # Waiting in the server would hold a snapshot, for which the other's build waits in turn.
+        while not holder.one("select pg_try_advisory_xact_lock(%s) as had", [_PREPARING_LOCK]).had:
+            if time.monotonic() > deadline:
+                raise Refused("Busy", "another process is preparing this database; try again")
+            time.sleep(0.1)
+        yield
+
+
+def _stage_0104(db: Database) -> None:
+    if baseline.has_0104(db):
+        db.run("drop table if exists deletion_cutover.artifact_unlink_fences")
+        return
+    if not db.one("select to_regclass('deletion_cutover.artifact_unlink_fences') as staged").staged:
+        db.run(baseline.script("0104_table"))
+    db.run("select reserve_0104()")
+
+
+def _require_grants(db: Database) -> None:
+    if lacking := [row[0] for row in db.run("select deletion_cutover.missing_grants() limit 3")]:
+        raise Refused(
+            "MissingGrant",
+            f"{'; '.join(lacking)}. Have a DBA apply `fence-db roles`, "
+            "and grant deletion_cutover_app to each",
+        )

@@ -1,0 +1,105 @@
+"""Reading what a cutover must know. Nothing here writes."""
+
+from dataclasses import replace
+
+from fence_db import baseline, migrations
+from fence_db.connection import Database
+from fence_db.errors import Refused
+from fence_db.facts import DatabaseFacts, Problem, Ticket, WorkerTrace
+
+# The same on a standby and after a failover. Preparing stores it, so a restore keeps it too.
+IDENTITY = """(
+    select left(md5(system_identifier || '/' || oid), 16)
+    from pg_control_system(), pg_database where datname = current_database()
+)"""
+
+_SERVER = f"""
+    select {IDENTITY} as identity, now(), pg_is_in_recovery() as standby,
+        current_setting('server_version_num')::integer as version,
+        current_setting('transaction_isolation') as isolation
+"""
+
+_STATE = """
+    select identity, stage, owner, attempt, digest, gated_at,
+        deletion_cutover.pause_reason() as paused,
+        array(select deletion_cutover.drift() order by 1) as drift
+    from deletion_cutover.state
+"""
+
+# The audit table has no index on time alone, so each installation gives its latest events.
+_WORKERS = """
+    set local row_security = off;
+    set local jit = off;
+    select worker, count(expires) as leases, max(expires) as expires, max(ended) as ended from (
+        select lease_owner, lease_expires_at, null from public.artifact_deletion_jobs
+        where status = 'leased'
+        union all
+        select actor_id, null, event.created_at from public.installations installation,
+            unnest(array['artifact.object.deleted', 'artifact.object.deletion_failed']) kind,
+            lateral (
+                select actor_id, created_at from public.audit_events
+                where installation_id = installation.id and event_type = kind
+                    and created_at > now() - interval '15 minutes'
+                order by created_at desc limit 200
+            ) event
+        where actor_id is not null
+    ) trace (worker, expires, ended)
+    group by worker order by worker
+"""
+
+_LAPSED = """
+    select count(*) from public.artifact_deletion_jobs where last_error_class = 'lease_expired'
+"""
+
+_SCHEMA_PROBLEMS = ("Partial0104", "NewerSchema", "ChecksumMismatch")
+
+
+def observe(db: Database) -> DatabaseFacts:
+    """Workers and lapsed attempts matter only to the gate, and are read only before it."""
+    facts = observe_schema(db)
+    if facts.stage == "gated" or facts.problems:
+        return facts
+    workers = tuple(WorkerTrace(*row) for row in db.run(_WORKERS))
+    return replace(facts, workers=workers, lapsed_attempts=db.one(_LAPSED, timeout=30).count)
+
+
+def observe_schema(db: Database, *, newer_is_fine: bool = False) -> DatabaseFacts:
+    server = db.one(_SERVER)
+    facts = DatabaseFacts(server.identity, server.now)
+    # An unusable server has no stage to report: "unprepared" would be a guess.
+    if server.standby:
+        raise Refused("ReadOnlyDatabase", "the database is a standby; connect to the primary")
+    if server.version < 150000:
+        raise Refused("OldServer", "PostgreSQL 15 or later is needed")
+    if server.isolation != "read committed":
+        raise Refused(
+            "WrongIsolation", "set this login's default_transaction_isolation to READ COMMITTED"
+        )
+    if missing := baseline.missing_tables(db):
+        message = f"table public.{missing[0]} is missing; is this the application's database?"
+        return replace(facts, problems=(Problem("SchemaMissing", message),))
+    try:
+        if migrations.installed(db):
+            facts = _with_state(db, facts)
+            outdated = bool(migrations.pending(db, newer_is_fine=newer_is_fine))
+            facts = replace(facts, outdated=outdated)
+        return replace(facts, has_0104=baseline.has_0104(db))
+    except Refused as refusal:
+        if refusal.reason not in _SCHEMA_PROBLEMS:
+            raise
+        return replace(facts, problems=(*facts.problems, Problem(refusal.reason, str(refusal))))
+
+
+def _with_state(db: Database, facts: DatabaseFacts) -> DatabaseFacts:
+    state = db.one(_STATE)
+    return replace(
+        facts,
+        identity=state.identity,
+        stage=state.stage,
+        ticket=Ticket(state.owner, state.attempt, state.digest) if state.owner else None,
+        gated_at=state.gated_at,
+        paused=state.paused,
+        problems=tuple(
+            Problem("SchemaDrift", f"{changed} is missing or changed") for changed in state.drift
+        ),
+    )

@@ -1,0 +1,65 @@
+"""What `fence-db` and `unlink-worker` share on the command line."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from fence_db.errors import DatabaseError
+
+
+def _text(longest: int) -> Callable[[str], str]:
+    def clean(text: str) -> str:
+        if not 0 < len(text.strip()) <= longest:
+            raise typer.BadParameter(f"it takes 1 to {longest} characters")
+        return text.strip()
+
+    return clean
+
+
+By = Annotated[str, typer.Option(help="Who does this, for the record.", callback=_text(256))]
+Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=_text(4000))]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def command_group(purpose: str) -> typer.Typer:
+    # Rich's help is slow to import, and its tracebacks show local variables, the URL among them.
+    return typer.Typer(
+        help=purpose, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+
+
+def run(app: typer.Typer, *expected: type[Exception]) -> None:
+    errors = (DatabaseError, *expected)
+    try:
+        app()
+    except errors as error:
+        sys.exit(f"error: {error}")
+
+
+def spell(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return "-" if value is None else str(value)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, default=spell))
+
+
+def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+    """Never wraps or cuts, so that an id can be copied. Control characters are shown escaped."""
+    if not rows:
+        return
+    lines = [[name.upper() for name in rows[0]]]
+    lines += [[_printable(spell(value)) for value in row.values()] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,142 @@
+"""`unlink-worker`. Commands import what they need, so that --help is quick."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fence_db import terminal
+from fence_db.terminal import By, Json, Reason
+from unlink_worker.errors import WorkerError
+
+if TYPE_CHECKING:
+    from fence_db.connection import Database
+    from unlink_worker.evidence import Evidence, Finding
+    from unlink_worker.storage import Storage
+
+app = terminal.command_group(
+    "Erase the files under ARTIFACT_STORAGE_ROOT that DATABASE_URL has queued, behind fences."
+)
+fences = terminal.command_group("Show and settle unresolved fences.")
+storage = terminal.command_group("Tell the database which volume holds its files.")
+app.add_typer(fences, name="fences")
+app.add_typer(storage, name="storage")
+
+
+def _open() -> tuple["Database", "Storage"]:
+    from fence_db.connection import Database
+    from unlink_worker import settings
+    from unlink_worker.storage import Storage
+
+    return Database.from_environment("unlink-worker"), Storage(settings.storage_root())
+
+
+def _evidence() -> "Evidence":
+    from unlink_worker.evidence import Evidence
+    from unlink_worker.readiness import require_0104
+
+    db, root = _open()
+    require_0104(db)
+    return Evidence(db, root)
+
+
+def _show(evidence: "Evidence", findings: list["Finding"]) -> None:
+    left_out = ("token", "worker_id")
+    terminal.print_table(
+        [{k: v for k, v in finding.shown().items() if k not in left_out} for finding in findings]
+    )
+    if evidence.volume_problem:
+        print(f"\nThe files cannot be judged: {evidence.volume_problem}")
+
+
+@app.command()
+def run(
+    until_empty: Annotated[
+        bool, typer.Option("--until-empty", help="Exit once no job is due.")
+    ] = False,
+) -> None:
+    """Erase queued files, and serve /metrics, /health/live and /health/ready."""
+    from unlink_worker.service import Service
+
+    Service(until_empty=until_empty).run()
+
+
+@app.command()
+def preflight(as_json: Json = False) -> None:
+    """Check the volume and the database login. Changes nothing."""
+    from unlink_worker import readiness
+
+    problems = readiness.preflight()
+    if as_json:
+        terminal.print_json({"ok": not problems, "problems": list(map(asdict, problems))})
+    else:
+        print("\n".join(f"{p.reason}: {p.message}" for p in problems) or "A worker can run here.")
+    raise typer.Exit(1 if problems else 0)
+
+
+@fences.command("list")
+def list_fences(
+    worker: Annotated[str | None, typer.Option(help="Show each fence of this worker.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show who owns unresolved fences, and what the evidence says."""
+    evidence = _evidence()
+    findings = evidence.findings(worker and worker.strip())
+    workers = evidence.workers(findings)
+    if as_json:
+        terminal.print_json({"workers": workers, "fences": [f.shown() for f in findings]})
+    elif not findings:
+        print("No fence is unresolved.")
+    else:
+        terminal.print_table([{k: v for k, v in row.items() if k != "host"} for row in workers])
+        print()
+        if worker:
+            _show(evidence, findings)
+        else:
+            print("Pass --worker to see each fence. `fences settle` settles a stopped worker's.")
+
+
+@fences.command()
+def settle(
+    worker: Annotated[str, typer.Option(help="The worker's id, from `fences list`.")],
+    by: By,
+    reason: Reason,
+    stopped: Annotated[
+        bool, typer.Option("--stopped", help="You have proof that its process has exited.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Settle. Without it, only preview.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Settle a stopped worker's fences from the evidence. Exits 1 if any stays uncertain."""
+    evidence = _evidence()
+    proof = evidence.prove_stopped(worker.strip(), vouched=stopped)
+    findings = evidence.findings(worker.strip())
+    left = sum(finding.verdict == "uncertain" for finding in findings)
+    settled = evidence.settle(findings, proof, by, reason) if yes else 0
+    if as_json:
+        shown = [finding.shown() for finding in findings]
+        terminal.print_json({"applied": yes, "settled": settled, "left": left, "fences": shown})
+    else:
+        _show(evidence, findings)
+        if yes:
+            print(f"\nSettled {settled}; left {left} uncertain. Place any refused hold again.")
+        else:
+            print(f"\nWould settle {len(findings) - left} and leave {left}. Pass --yes to do it.")
+    raise typer.Exit(1 if yes and left else 0)
+
+
+@storage.command()
+def adopt(
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Even if the database or the root has another marker.")
+    ] = False,
+) -> None:
+    """Mark this root as the database's volume. A file that it lacks will count as erased."""
+    from unlink_worker import marker
+
+    marker.adopt(*_open(), replace=replace)
+    print("The database knows this volume.")
+
+
+def main() -> None:
+    terminal.run(app, WorkerError)

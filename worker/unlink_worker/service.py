@@ -1,0 +1,152 @@
+"""`unlink-worker run`: lanes until a signal, then a drain that leaves no fence behind."""
+
+import os
+import random
+import resource
+import signal
+import threading
+import time
+import traceback
+
+from fence_db.batches import Batches
+from fence_db.connection import Database
+from fence_db.errors import DatabaseError, Unavailable
+from fence_db.observation import observe_schema
+from unlink_worker import health, metrics, presence, settings
+from unlink_worker.errors import WorkerError
+from unlink_worker.lane import Lane
+from unlink_worker.log import log
+from unlink_worker.readiness import Readiness
+from unlink_worker.storage import Storage
+
+# Inside the 60 s grace period of the workers' pods.
+_DRAIN_SECONDS = 50
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5.0
+_FATAL = {"BadDatabaseUrl", "RootReplaced"}
+
+
+class Service:
+    def __init__(self, *, until_empty: bool) -> None:
+        self._until_empty = until_empty
+        self._settings = settings.Settings.from_environment()
+        self._storage = Storage(settings.storage_root())
+        self._db = Database.from_environment("unlink-worker")
+        self._worker = presence.announce(self._storage, self._settings.host)
+        self._readiness = Readiness(self._storage)
+        self._outcomes = metrics.Outcomes()
+        self._stopping = threading.Event()
+        self._failure: Exception | None = None
+
+    def run(self) -> None:
+        # A batch keeps each of its directories open until it has synced them all.
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
+        )
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._stopping.set())
+        log("started", worker=self._worker, lanes=self._settings.lanes)
+        registry = metrics.registry(self._db, self._storage, self._outcomes)
+        port = health.serve(self._settings.health_port, registry, lambda: self._readiness.ready)
+        log("listening", port=port)
+
+        lanes = [
+            Lane(Batches(self._db.twin(), self._worker), self._storage, self._outcomes.count)
+            for _ in range(self._settings.lanes)
+        ]
+        threads = [
+            threading.Thread(target=self._guarded, args=[lane], daemon=True) for lane in lanes
+        ]
+        for thread in threads:
+            thread.start()
+        drained = self._supervise(threads)
+        log("stopped", drained=drained, **self._outcomes.totals())
+        if not drained:
+            log("fences_may_be_unresolved", "error", worker=self._worker)
+            # A lane is stuck in a system call, and an orderly exit could wait for it.
+            os._exit(1)
+        if self._failure:
+            raise self._failure
+
+    def _supervise(self, threads: list[threading.Thread]) -> bool:
+        reported, report_at, give_up_at = self._outcomes.totals(), time.monotonic(), None
+        while running := [thread for thread in threads if thread.is_alive()]:
+            running[0].join(1)
+            now, totals = time.monotonic(), self._outcomes.totals()
+            if totals != reported and now >= report_at:
+                log("progress", **totals)
+                reported, report_at = totals, now + 10
+            if self._stopping.is_set():
+                give_up_at = give_up_at or now + _DRAIN_SECONDS
+                if now > give_up_at:
+                    return False
+        return True
+
+    def _guarded(self, lane: Lane) -> None:
+        try:
+            self._drive(lane)
+        except Exception as error:
+            # Its text could hold a path.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            message = f"{type(error).__name__} in {place.name}, line {place.lineno}"
+            self._fail(WorkerError("Crashed", message))
+        finally:
+            lane.batches.db.close()
+
+    def _drive(self, lane: Lane) -> None:
+        backoff = _FIRST_BACKOFF
+        while True:
+            try:
+                if self._step(lane):
+                    return
+                backoff = _FIRST_BACKOFF
+            except (DatabaseError, WorkerError) as error:
+                log("waiting", "warning", reason=error.reason, message=str(error))
+                if error.reason == "WrongVolume":
+                    self._readiness.forget_volume()
+                if self._is_fatal(error):
+                    self._fail(error)
+                if self._stopping.is_set() and not lane.has_debts:
+                    return
+                self._rest(lane, backoff * random.uniform(0.5, 1))
+                backoff = min(2 * backoff, _LONGEST_BACKOFF)
+
+    def _step(self, lane: Lane) -> bool:
+        """Says whether this lane is finished."""
+        lane.pay_debts()
+        volume = None
+        if not self._stopping.is_set():
+            volume = self._readiness.volume(lane.batches.db)
+            if volume and lane.run_batch(volume):
+                return False
+        if not lane.has_debts and (self._stopping.is_set() or self._emptied(lane, volume)):
+            return True
+        hurried = self._until_empty or lane.has_debts
+        self._rest(lane, 0.1 if hurried else self._settings.poll_seconds)
+        return False
+
+    def _emptied(self, lane: Lane, volume: str | None) -> bool:
+        if not self._until_empty:
+            return False
+        if not lane.batches.any_due_soon():
+            return True
+        if not volume:
+            raise WorkerError("VolumeUnrecognised", "no local file is known to tell the volume by")
+        if paused := observe_schema(lane.batches.db, newer_is_fine=True).paused:
+            raise WorkerError("Paused", f"deletion is paused ({paused}); see `fence-db status`")
+        return False
+
+    def _is_fatal(self, error: DatabaseError | WorkerError) -> bool:
+        """A service waits for things to be mended. A one-off run rides out only an outage."""
+        passing = isinstance(error, Unavailable) or error.reason in ("Busy", "TimedOut")
+        begun = self._readiness.ready and error.reason != "ReadOnlyDatabase"
+        return error.reason in _FATAL or (self._until_empty and not (passing and begun))
+
+    def _fail(self, error: Exception) -> None:
+        self._failure = self._failure or error
+        self._stopping.set()
+
+    def _rest(self, lane: Lane, seconds: float) -> None:
+        if lane.has_debts:
+            time.sleep(min(seconds, 1))
+        else:
+            self._stopping.wait(seconds)

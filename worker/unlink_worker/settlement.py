@@ -1,0 +1,61 @@
+"""Recording and settling a lane's attempts. Both steps are sent until they are known to be done."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+
+from fence_db.batches import Attempt, Batches
+from fence_db.errors import DatabaseError
+from unlink_worker.log import log
+
+
+class Settlement:
+    def __init__(self, batches: Batches, on_done: Callable[[list[Attempt]], None]) -> None:
+        self._batches = batches
+        self._on_done = on_done
+        self._due: list[list[Attempt]] = []
+        # Refused by the server, such as a suspended account's. They must not hold up the rest.
+        self._parked: list[list[Attempt]] = []
+        self._retry_at = 0.0
+
+    @property
+    def owed(self) -> int:
+        return sum(map(len, self._due + self._parked))
+
+    def add(self, attempts: list[Attempt]) -> None:
+        if attempts:
+            self._due.append(attempts)
+
+    def pay(self) -> None:
+        """Raises, with nothing forgotten, if the database cannot be reached."""
+        if self._parked and time.monotonic() >= self._retry_at:
+            self._due.append(self._parked.pop(0))
+        while self._due:
+            attempts, started = self._due[-1], time.monotonic()
+            try:
+                self._batches.record(attempts)
+                self._batches.settle(attempts)
+            except DatabaseError as error:
+                if not error.from_server:
+                    raise
+                self._due.pop()
+                self._divide(attempts, error)
+                self._retry_at = time.monotonic() + max(1, 4 * (time.monotonic() - started))
+            else:
+                self._on_done(self._due.pop())
+
+    def _divide(self, attempts: list[Attempt], error: DatabaseError) -> None:
+        by_installation = defaultdict(list)
+        for attempt in attempts:
+            by_installation[attempt.job.installation].append(attempt)
+        halves = [half for half in (attempts[::2], attempts[1::2]) if half]
+
+        if len(by_installation) > 1:
+            self._due += by_installation.values()
+        elif error.reason != "NotSettled":
+            log("settlement_delayed", "warning", jobs=len(attempts), message=str(error))
+            self._parked += halves
+        elif len(halves) > 1:
+            self._due += halves
+        else:
+            log("fence_left_unresolved", "error", job=attempts[0].job.id, message=str(error))
