@@ -33,7 +33,7 @@ def command_group(purpose: str) -> typer.Typer:
 
 
 def run(app: typer.Typer, *expected: type[Exception]) -> None:
-    errors = (DatabaseError, *expected)
+    errors: tuple[type[Exception], ...] = (DatabaseError, *expected)
     try:
         app()
     except errors as error:

@@ -9,7 +9,7 @@ begin
             where slot = 0 or refusal.slot is null or refusal.hash = tenant_hash(tenant)
             order by slot = 0, refusal.slot is null, slot limit 1
         ),
-        tenant_hash(tenant) << 24 | nextval('refusal_count') & 16777215
+        (tenant_hash(tenant) << 24) | (nextval('refusal_count') & 16777215)
     );
 end $$;
 
