@@ -1,0 +1,161 @@
+"""Old workers that leave evidence, and ways to keep a cutover in a phase without a test hook."""
+
+import shlex
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psycopg
+
+from cutover_operator import names
+from tests.e2e.evidence import HEARTBEATS, name_of, wait_alive
+from tests.support.scenario import manifests
+
+HEARTBEAT_ENV = {"OLD_WORKER_EVIDENCE_DIR": f"{names.STORAGE_ROOT}/{HEARTBEATS}"}
+# A pod from this overlay waits unscheduled, so the preflight keeps its cutover in Preparing.
+UNSCHEDULED = {"spec": {"schedulingGates": [{"name": "tests/wait"}]}}
+
+
+def old_template(scenario, name="worker", *, stubborn=False, env=None, node=None):
+    """A stubborn worker ignores SIGTERM through a grace period that outlasts any test."""
+    env = HEARTBEAT_ENV | (env or {}) | ({"OLD_WORKER_IGNORE_SIGTERM": 1} if stubborn else {})
+    template = scenario.old_pod_template(name, env, node)
+    template["spec"]["terminationGracePeriodSeconds"] = 3600 if stubborn else 30
+    return template
+
+
+def start_old(scenario, name="worker", replicas=1, **options):
+    deployment = manifests.deployment(name, replicas, old_template(scenario, name, **options))
+    pods = scenario.start_old_workers(deployment)
+    wait_alive(scenario, pods)
+    return pods
+
+
+def bare_pod(name, template):
+    metadata = template["metadata"] | {"name": name}
+    return manifests.manifest("v1", "Pod", name, spec=template["spec"]) | {"metadata": metadata}
+
+
+def small_cutover(scenario, name="artifacts", *, overlay=None, **overrides):
+    """One new worker is enough for most cases, and each pod costs processor time."""
+    workers = {"replicas": 1} | ({"podTemplate": overlay} if overlay else {})
+    return scenario.cutover(name, newWorkers=workers, **overrides)
+
+
+def begin(scenario, **options):
+    scenario.api.create(small_cutover(scenario, **options))
+    scenario.approve()
+
+
+def edit(scenario, **spec):
+    """Change the cutover's spec, and return its status once the operator has seen the change."""
+    changed = scenario.api.patch("DeletionCutover", "artifacts", {"spec": spec})
+    generation = changed["metadata"]["generation"]
+    return scenario.wait_status(lambda status: status["observedGeneration"] >= generation)["status"]
+
+
+def finish_preparing(scenario):
+    edit(scenario, newWorkers={"podTemplate": None})
+
+
+def schedule(scenario, role):
+    """Let one pod made from the UNSCHEDULED overlay run."""
+    labels = names.pod_labels("artifacts", role)
+    pod = scenario.wait("Pod", lambda pod: pod["spec"].get("schedulingGates"), labels=labels)
+    scenario.api.patch("Pod", name_of(pod), {"spec": {"schedulingGates": None}})
+
+
+def kill(scenario, pod):
+    scenario.cluster.signal_pod(pod, "SIGKILL")
+
+
+def point_secret_at(scenario, url):
+    scenario.api.patch("Secret", manifests.SECRET, {"stringData": {"DATABASE_URL": url}})
+
+
+def wait_blocked(scenario, reason, about, name="artifacts"):
+    """The blocker with this reason whose message says `about`."""
+
+    def find(status):
+        found = (each for each in status.get("blockers", []) if each["reason"] == reason)
+        return next((each for each in found if about in each["message"]), None)
+
+    what = f"blocker {reason} about {about}"
+    blocker = find(scenario.wait_status(find, name, what=what)["status"])
+    assert blocker["object"] in blocker["message"]
+    assert blocker["command"].startswith("kubectl ")
+    return blocker
+
+
+def wait_ready(scenario):
+    scenario.wait_status(lambda status: status.get("phase") == "Active" and not status["blockers"])
+
+
+def wait_signoff(scenario, signoff, *states):
+    """The operator's record of a sign-off, once it is in one of these states."""
+
+    def find(status):
+        records = (each for each in status["signoffs"] if each["name"] == name_of(signoff))
+        return next((each for each in records if each["state"] in states), None)
+
+    return find(scenario.wait_status(find, what=f"a sign-off to be {states}")["status"])
+
+
+def follow(scenario, blocker, *extra, user=None):
+    """Run a blocker's command as it is printed."""
+    return scenario.kubectl(*shlex.split(blocker["command"])[1:], *extra, user=user)
+
+
+def proofs(status):
+    return {pod["uid"]: pod.get("proof") for pod in status["pods"]}
+
+
+@contextmanager
+def long_transaction(scenario):
+    """An application's open write, which keeps the gate from its locks."""
+    with psycopg.connect(scenario.url) as connection:
+        connection.execute("lock table legal_holds in row exclusive mode")
+        yield
+
+
+@contextmanager
+def database_down(scenario):
+    scenario.stage.postgres.stop()
+    try:
+        yield
+    finally:
+        scenario.stage.postgres.start()
+
+
+@contextmanager
+def repeating(action, interval):
+    """Run `action` in the background until the block ends. What it raises fails the test."""
+    done = threading.Event()
+
+    def repeat():
+        action()
+        while not done.wait(interval):
+            action()
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            done.set()
+        running.result()
+
+
+@contextmanager
+def other_database(scenario):
+    """Point the Secret at a second copy of the application's schema, which must stay untouched."""
+    postgres = scenario.stage.postgres
+    name = postgres.create_database(template=scenario.stage.template_database)
+    point_secret_at(scenario, postgres.url(name, host=scenario.cluster.host_address))
+    try:
+        yield
+        with postgres.connect(name) as other:
+            assert other.execute("select to_regnamespace('deletion_cutover')").fetchone() == (None,)
+    finally:
+        point_secret_at(scenario, scenario.pod_url)
+        postgres.drop_database(name)

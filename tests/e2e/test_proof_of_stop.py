@@ -1,0 +1,153 @@
+"""The gate waits for proof that each old process has ended, and for nothing else."""
+
+import psycopg
+import pytest
+
+from cutover_operator.names import STORAGE_ROOT
+from fence_db.baseline import script
+from tests.e2e import evidence, steps
+from tests.e2e.evidence import NEW_WORKERS, VERSION_0104, name_of, uids
+from tests.support import seed
+from tests.support.cluster.api import is_ready
+from tests.support.cluster.shell import wait_for
+
+WORKER = {"app": "worker"}
+
+
+def test_c01_c16_nobody_migrates_while_an_old_pod_ignores_sigterm(scenario):
+    (pod,) = steps.start_old(scenario, stubborn=True)
+    steps.begin(scenario)
+    blocker = steps.wait_blocked(scenario, "PodStillRunning", name_of(pod))
+    scenario.wait(
+        "Deployment",
+        lambda found: not found["spec"]["replicas"] and not found["status"].get("replicas"),
+        "worker",
+    )
+
+    with pytest.raises(psycopg.Error, match="only the deletion cutover applies 0104"):
+        run_the_applications_0104(scenario)
+
+    # A change that the operator must answer shows that it has looked since the counts fell.
+    status = steps.edit(scenario, newWorkers={"replicas": 2})
+    assert status["phase"] == "Quiescing"
+    evidence.wait_alive(scenario, [pod])
+    evidence.assert_not_migrated(scenario)
+
+    steps.follow(scenario, blocker)
+    scenario.wait_phase("Active")
+    evidence.assert_in_order(scenario, [pod])
+
+
+def run_the_applications_0104(scenario):
+    """As its runner does: the file and its ledger row in one transaction."""
+    with psycopg.connect(scenario.url) as connection:
+        for part in "0104_table", "0104_functions", "0104_triggers":
+            connection.execute(script(part))
+        connection.execute("insert into cloud_schema_migrations values (%s)", [VERSION_0104])
+
+
+def test_c02_every_uid_is_proven_stopped_or_blocks(scenario):
+    pods = forced, relabelled, replaced, vanished = steps.start_old(
+        scenario, replicas=4, stubborn=True
+    )
+    steps.begin(scenario, overlay=steps.UNSCHEDULED)
+    scenario.api.wait_all("Pod", lambda found: len(evidence.held_pods(found)) == 4, labels=WORKER)
+
+    scenario.api.delete("Pod", name_of(forced), grace=0)
+    scenario.api.patch("Pod", name_of(relabelled), {"metadata": {"labels": {"app": "debugging"}}})
+    scenario.api.delete("Pod", name_of(replaced))
+    # Someone tidies a terminating pod away, finalizer and all, before its kubelet has reported.
+    scenario.api.delete("Pod", name_of(vanished))
+    scenario.api.patch("Pod", name_of(vanished), {"metadata": {"finalizers": None}})
+    scenario.api.delete("Pod", name_of(vanished), grace=0)
+    replacements = scenario.wait_pods(WORKER, 4)
+    assert not uids(replacements) & uids(pods)
+    evidence.wait_alive(scenario, replacements)
+    steps.finish_preparing(scenario)
+
+    blocker = steps.wait_blocked(scenario, "PodVanished", name_of(vanished))
+    wait_until_dead(scenario, vanished)
+    steps.follow(scenario, blocker, "--reason", "Gone from its node", "--yes", user="responder")
+
+    for pod in *replacements, replaced, relabelled:
+        steps.wait_blocked(scenario, "PodStillRunning", name_of(pod))
+    for pod in *replacements, replaced:
+        scenario.wait("Pod", lambda found: not is_ready(found), name_of(pod))
+        steps.kill(scenario, pod)
+    # No selector finds this one any more.
+    status = scenario.wait_status(
+        lambda status: (
+            [each["object"] for each in status["blockers"]] == [f"Pod/{name_of(relabelled)}"]
+        )
+    )["status"]
+    assert status["phase"] == "Quiescing"
+    evidence.assert_not_migrated(scenario)
+    steps.kill(scenario, relabelled)
+
+    status = scenario.wait_phase("Active")["status"]
+    expected = dict.fromkeys(uids(pods + replacements), "ContainersTerminated")
+    assert expected | {vanished["metadata"]["uid"]: "SignedOff"} == steps.proofs(status)
+    evidence.assert_in_order(scenario, pods + replacements)
+
+
+def wait_until_dead(scenario, pod):
+    """What a person checks on the node before signing for a pod."""
+    container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+
+    def is_gone():
+        tasks = ["ctr", "--namespace=k8s.io", "tasks", "list"]
+        lines = scenario.cluster.node_exec(pod["spec"]["nodeName"], *tasks).stdout.splitlines()
+        return not any(container in line and "RUNNING" in line for line in lines)
+
+    steps.kill(scenario, pod)
+    wait_for(is_gone, "the process to end")
+
+
+@pytest.mark.disruptive
+def test_c03_a_lost_node_blocks_until_a_person_signs(scenario):
+    cluster, node = scenario.cluster, scenario.cluster.worker
+    (pod,) = steps.start_old(scenario, node=node)
+    steps.begin(scenario, overlay=steps.UNSCHEDULED)
+    scenario.api.wait_all("Pod", evidence.held_pods, labels=WORKER)
+
+    cluster.node_exec(node, "systemctl", "stop", "kubelet")
+    cluster.api.delete("Node", node)
+    steps.finish_preparing(scenario)
+    # The control plane now calls the pod failed, and force-deletes it. It runs on all the same.
+    scenario.wait("Pod", lambda found: found["status"]["phase"] == "Failed", name_of(pod))
+    steps.edit(scenario, newWorkers={"replicas": 2})
+    blocker = steps.wait_blocked(scenario, "NodeLost", node)
+    assert blocker["object"] == f"Pod/{name_of(pod)}"
+    evidence.wait_erased(scenario.seed(jobs=1))
+    evidence.assert_not_migrated(scenario)
+
+    wait_until_dead(scenario, pod)
+    steps.follow(scenario, blocker, "--reason", "Killed on its node", "--yes", user="responder")
+    status = scenario.wait_phase("Active")["status"]
+    assert steps.proofs(status)[pod["metadata"]["uid"]] == "SignedOff"
+    evidence.assert_in_order(scenario, [pod])
+
+
+def test_c08_the_lease_of_a_killed_worker_becomes_a_quarantined_fence(scenario):
+    in_doubt = scenario.seed("acme", jobs=2, live=3)
+    template = steps.old_template(scenario, env={"OLD_WORKER_STALL_UNTIL": f"{STORAGE_ROOT}/never"})
+    template["spec"]["terminationGracePeriodSeconds"] = 1
+    (pod,) = scenario.start_old_workers(steps.manifests.deployment("worker", 1, template))
+    leased = "select id, lease_owner from artifact_deletion_jobs where status = 'leased'"
+    leases = wait_for(lambda: scenario.sql(leased), "the old worker's leases")
+    others = scenario.seed("globex", jobs=10)
+
+    scenario.activate(steps.small_cutover(scenario))
+    evidence.assert_in_order(scenario, [pod])
+    evidence.wait_erased(others)
+    wait_for(lambda: set(evidence.unresolved_fences(scenario)) == set(leases), "only those fences")
+    assert scenario.sql("select cause from deletion_cutover.quarantines") == [("cutover",)] * 2
+    assert all(file.exists() for file in in_doubt)
+    with psycopg.connect(scenario.url) as connection, pytest.raises(psycopg.Error) as refusal:
+        seed.add_hold(connection, "acme")
+    assert refusal.value.sqlstate == "B4401"
+
+    (worker,) = scenario.wait_pods(NEW_WORKERS, 1)
+    for metrics in evidence.scrape(scenario.api, worker), evidence.scrape_operator(scenario):
+        assert metrics["unlink_fences_unresolved"] == 2
+        assert metrics["unlink_fence_oldest_age_seconds"] > 0
