@@ -1076,8 +1076,8 @@ rules:
   - {apiGroups: [deletioncutover.io], resources: [cutoversignoffs], verbs: [create]}
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers], verbs: [sign-stopped, pause, resume, abort]}
   # `fences` and `hold` run in a short-lived pod that has the workers' volume and login.
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
-  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, create, delete]}
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 ---
 # Source: deletion-cutover/templates/rbac-people.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -36,9 +36,10 @@ spec:
       {{- end }}
       containers:
         - name: operator
-          {{- $image := .Values.image }}
-          image: {{ printf "%s:%s" $image.repository ($image.tag | default .Chart.AppVersion | toString) | quote }}
-          imagePullPolicy: {{ $image.pullPolicy }}
+          {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+          {{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end }}
+          image: {{ printf "%s:%v" .Values.image.repository $tag | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [cutover, operator]
           args:
             {{- range .Values.watchNamespaces }}

@@ -27,7 +27,7 @@ rules:
   {{- end }}
   {{- if eq $role "responder" }}
   # `fences` and `hold` run in a short-lived pod that has the workers' volume and login.
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
-  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, create, delete]}
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   {{- end }}
 {{- end }}

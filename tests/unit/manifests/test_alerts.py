@@ -1,0 +1,54 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import yaml
+
+from tests.support.cluster.shell import REPOSITORY, run
+from tests.support.cluster.tools import tool
+from tests.support.manifests import CHART, MANIFESTS
+
+CASES = Path(__file__).with_name("alert_cases.yaml")
+RULES = yaml.safe_load((MANIFESTS / "alerts.yaml").read_text())["groups"][0]["rules"]
+
+
+def test_promtool_passes_the_cases():
+    run(tool("promtool"), "test", "rules", CASES)
+
+
+def test_every_alert_fires_in_some_case():
+    expected = {
+        name
+        for case in yaml.safe_load(CASES.read_text())["tests"]
+        for check in case["promql_expr_test"]
+        for sample in check["exp_samples"]
+        for name in re.findall(r'alertname="(\w+)"', sample["labels"])
+    }
+    assert expected == {rule["alert"] for rule in RULES}
+
+
+def test_every_alert_links_to_its_own_runbook_section():
+    for rule in RULES:
+        page, anchor = rule["annotations"]["runbook_url"].split("#")
+        assert anchor == rule["alert"].lower()
+        assert f"\n## {rule['alert']}\n" in (REPOSITORY / page).read_text()
+
+
+def test_the_reference_lists_every_alert_and_every_metric_in_use():
+    reference = (REPOSITORY / "docs/monitoring.md").read_text()
+    panels = json.loads((CHART / "files/dashboard.json").read_text())["panels"]
+    queries = [each["expr"] for each in RULES + [t for panel in panels for t in panel["targets"]]]
+    metrics = set(re.findall(r"\b(?:unlink|cutover)_\w+", " ".join(queries)))
+    for name in metrics | {rule["alert"] for rule in RULES}:
+        assert f"`{name}`" in reference
+
+
+def test_the_example_configuration_is_valid(tmp_path):
+    shutil.copy(MANIFESTS / "alerts.yaml", tmp_path)
+    run(
+        tool("promtool"),
+        "check",
+        "config",
+        shutil.copy(MANIFESTS / "examples/prometheus.yaml", tmp_path),
+    )
