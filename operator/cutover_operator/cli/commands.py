@@ -191,8 +191,8 @@ def _drive(
         else:
             from cutover_operator.cli import incidents
 
-            by = f"--by={session.username}"
-            incidents.fence_db(session, name, [verb, f"--tenant={tenant}", by], timeout)
+            flags = [f"--tenant={tenant}", f"--by={session.username}", f"--reason={reason}"]
+            incidents.fence_db(session, name, [verb, *flags], timeout)
 
 
 @app.command()

@@ -39,7 +39,7 @@ def render(cutover: DeletionCutover, now: datetime) -> str:
         [
             f"# Evidence report: {markdown(f'{metadata.namespace}/{metadata.name}')}",
             f"Made at {instant(now)} from the status of the DeletionCutover. Times are UTC. "
-            "They come from the clocks of the API server, the nodes, the operator and the database.",
+            "They come from several clocks: API server, nodes, operator and database.",
             _summary(cutover),
             *(f"## {title}\n\n{body}" for title, body in sections.items()),
         ]
@@ -68,7 +68,7 @@ def _summary(cutover: DeletionCutover) -> str:
 
 
 def _plan(terms: Terms) -> str:
-    facts = {
+    facts: dict[str, Sequence[object]] = {
         "Database": [terms.database_identity],
         "Volume claim": [terms.claim_name],
         "Other writers, declared never to delete": terms.other_writers,

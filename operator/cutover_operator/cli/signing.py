@@ -7,12 +7,14 @@ from cutover_operator.cli.output import confirmed, note, show
 from cutover_operator.cli.session import Session
 from cutover_operator.models.cutover import DeletionCutover
 from cutover_operator.models.plan import Plan
+from cutover_operator.models.reasons import Reason
 from cutover_operator.models.signoff import SignoffSpec, SignoffType
-from cutover_operator.models.status import CutoverStatus, Phase, SignoffState, TrackedPod
+from cutover_operator.models.status import CutoverStatus, SignoffState, TrackedPod
 
 # Stopping must work when no plan can be made, and the operator reads no digest on a stop.
 _NO_PLAN = f"sha256:{'0' * 64}"
-_PLAN_WAIT_SECONDS = 10
+_PLAN_WAIT_SECONDS = 30
+_NEEDS_A_PERSON = (Reason.NODE_LOST, Reason.POD_VANISHED)
 
 
 def current_plan(session: Session, name: str) -> tuple[DeletionCutover, Plan]:
@@ -46,7 +48,7 @@ def approve(
     cutover, plan = current_plan(session, name)
     if digest and digest.removeprefix("sha256:") != plan.terms.digest().removeprefix("sha256:"):
         raise Failure(f"the plan has changed: its digest is now {plan.terms.digest()}")
-    pod = unproven_pod(cutover.status, pod_name) if pod_name else None
+    pod = lost_pod(cutover.status, pod_name) if pod_name else None
     subject = {"host": host, "pod_name": pod_name, "pod_uid": pod.uid if pod else None}
     spec = _spec(session, cutover, kind, reason, **subject)
     show(plan_view.render(cutover, plan))
@@ -66,14 +68,15 @@ def command(session: Session, name: str, kind: SignoffType, reason: str, timeout
     _record(session, _spec(session, cutover, kind, reason), timeout)
 
 
-def unproven_pod(status: CutoverStatus, name: str) -> TrackedPod:
+def lost_pod(status: CutoverStatus, name: str) -> TrackedPod:
     """The oldest of that name, since a StatefulSet uses a name again."""
-    unproven = [pod for pod in status.pods if pod.proof is None]
-    for pod in unproven:
+    lost = {each.object for each in status.blockers if each.reason in _NEEDS_A_PERSON}
+    pods = [pod for pod in status.pods if pod.proof is None and f"Pod/{pod.name}" in lost]
+    for pod in pods:
         if pod.name == name:
             return pod
-    waiting = ", ".join(pod.name for pod in unproven) or "none"
-    raise Failure(f"no pod named {name} awaits proof of its stop; those that do: {waiting}")
+    waiting = ", ".join(pod.name for pod in pods) or "none"
+    raise Failure(f"no pod named {name} needs a sign-off; those that do: {waiting}")
 
 
 def _spec(
@@ -131,14 +134,16 @@ def _outcome(status: CutoverStatus, uid: str, signoff: str) -> str | None:
         return None
     if record.state is SignoffState.IGNORED:
         raise Failure(f"{signoff} does not count: {record.note}")
-    if record.state is SignoffState.COUNTED:
-        return "counted"
     if record.state is SignoffState.APPLIED:
-        restoring = record.type is SignoffType.ABORT and status.phase is not Phase.ABORTED
-        return None if restoring else f"applied: the phase is {status.phase}"
-    if record.type is SignoffType.PAUSE and status.gated_at is None:
-        raise Failure(
-            f"{signoff} is recorded, and will pause deletion at the gate. "
-            "Old workers do not obey it, so deletion is not paused now"
-        )
-    return None
+        return f"applied: the phase is {status.phase}"
+    if record.state is SignoffState.COUNTED:
+        # An abort that counts is still restoring the old workers.
+        return None if record.type is SignoffType.ABORT else "counted"
+    if status.gated_at or record.type is SignoffType.ABORT:
+        return None
+    if record.type is SignoffType.RESUME:
+        return "recorded: deletion will not be paused at the gate"
+    raise Failure(
+        f"{signoff} is recorded, and will pause deletion at the gate. "
+        "Old workers do not obey it, so deletion is not paused now"
+    )

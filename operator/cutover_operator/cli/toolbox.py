@@ -81,12 +81,7 @@ def manifest(cutover: DeletionCutover, node: str | None, *, migration_login: boo
         }
         spec["topologySpreadConstraints"] = []
         spec["tolerations"] = [*spec.get("tolerations", []), _CORDON]
-    owner = {
-        "apiVersion": names.API_VERSION,
-        "kind": "DeletionCutover",
-        "name": cutover.metadata.name,
-        "uid": cutover.metadata.uid,
-    }
+    owner = templates.owner_reference(cutover)
     metadata = {"generateName": f"{cutover.metadata.name}-toolbox-", "ownerReferences": [owner]}
     return {
         "apiVersion": "v1",
@@ -111,7 +106,7 @@ def _await_start(session: Session, name: str, timeout: float, *, pinned: bool) -
     for _ in polls(timeout):
         pod = session.kube.send("GET", session.path("v1", "pods", name))
         containers = pod["status"].get("containerStatuses", [])
-        state = next((c["state"] for c in containers if c["name"] == names.WORKER_CONTAINER), {})
+        state: Json = {c["name"]: c["state"] for c in containers}.get(names.WORKER_CONTAINER, {})
         if "running" in state:
             return
         scheduling = _condition(pod, "PodScheduled")
