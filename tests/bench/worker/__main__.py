@@ -1,0 +1,30 @@
+"""`make bench-worker`, or some of it: `make bench-worker ARGS="contenders --rounds 5"`."""
+
+import argparse
+import sys
+
+from tests.bench.worker import growth, overhead, rates
+from tests.support.postgres import Postgres
+
+PARTS = {
+    "contenders": rates.report_contenders,
+    "shapes": rates.report_shapes,
+    "growth": growth.report,
+    "idle": lambda server, _: growth.report_idle(server),
+    "overhead": lambda server, _: overhead.report(server),
+}
+
+parser = argparse.ArgumentParser(description="Measure the worker beside its alternatives.")
+parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+parser.add_argument("--rounds", type=int, default=3)
+options = parser.parse_args()
+if unknown := set(options.parts) - set(PARTS):
+    parser.error(f"no such part: {', '.join(unknown)}")
+sys.stdout.reconfigure(line_buffering=True)
+
+# PostgreSQL's manual suggests a quarter of the memory; its default of 128 MB is for a first start.
+SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "8GB", "track_commit_timestamp": "off"}
+with Postgres(settings=SETTINGS) as server:
+    print(f"PostgreSQL {server.version}, medians of {options.rounds} interleaved rounds")
+    for part in options.parts or PARTS:
+        PARTS[part](server, options.rounds)
