@@ -1,10 +1,12 @@
 """A worker's database steps. Each is one transaction in one round trip, whatever the batch."""
 
-from collections.abc import Sequence
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
-from uuid import uuid4
 
 from fence_db.connection import Database
 
@@ -38,14 +40,17 @@ class Batches:
         rows = self.db.run(
             "select * from deletion_cutover.claim_batch(%s, %s)", [self.worker, size]
         )
-        return [Job(job, installation, lease, str(uuid4())) for job, installation, lease in rows]
+        return [
+            Job(row.job_id, row.installation, row.lease, token)
+            for row, token in zip(rows, _new_tokens(), strict=False)
+        ]
 
     def begin(self, jobs: Sequence[Job], volume: str) -> tuple[list[tuple[Job, str]], list[str]]:
         """The fenced jobs with their paths, and the reason for each that was turned down."""
         by_id = {job.id: job for job in jobs}
         rows = self.db.run(
-            "select * from deletion_cutover.begin_batch(%s, %s, %s, %s, %s)",
-            [self.worker, jobs[0].lease, *_keys(jobs), volume],
+            "select * from deletion_cutover.begin_batch(%s, %s, %s, %s)",
+            [self.worker, jobs[0].lease, _tokens(jobs), volume],
         )
         fenced = [(by_id[row.job_id], row.path) for row in rows if not row.reason]
         return fenced, [row.reason for row in rows if row.reason]
@@ -53,8 +58,8 @@ class Batches:
     def record(self, attempts: Sequence[Attempt]) -> None:
         erased = [attempt for attempt in attempts if attempt.result in ERASED]
         failed = [attempt for attempt in attempts if attempt.result not in ERASED]
-        query = "select deletion_cutover.complete_batch(%s, %s, %s, %s)"
-        values = [self.worker, *_keys([a.job for a in erased]), _array([a.result for a in erased])]
+        query = "select deletion_cutover.complete_batch(%s, %s, %s)"
+        values = [self.worker, _tokens(attempt.job for attempt in erased), _outcomes(erased)]
         if in_doubt := [attempt.job.id for attempt in failed if attempt.result == "in_doubt"]:
             query += "; select deletion_cutover.give_back(%s, %s, 'unlink_not_attempted')"
             values += [self.worker, _array(in_doubt)]
@@ -65,10 +70,9 @@ class Batches:
 
     def settle(self, attempts: Sequence[Attempt]) -> None:
         known = [attempt for attempt in attempts if attempt.result != "uncertain"]
-        outcomes = [a.result if a.result in ERASED else "failed" for a in known]
         self.db.run(
             "select deletion_cutover.settle_batch(%s, %s, %s)",
-            [self.worker, _array([a.job.token for a in known]), _array(outcomes)],
+            [self.worker, _array([a.job.token for a in known]), _outcomes(known)],
         )
 
     def give_back(self, jobs: Sequence[Job] | None, *, refused: bool = False) -> None:
@@ -98,10 +102,22 @@ class Batches:
         return bool(self.db.one(f"select exists ({query}) as yes").yes)
 
 
-def _keys(jobs: Sequence[Job]) -> tuple[str, str]:
-    return _array([job.id for job in jobs]), _array([job.token for job in jobs])
+def _new_tokens() -> Iterator[str]:
+    """UUIDs of version 7. Being ordered by time, a batch's rows share a few index pages."""
+    moment = f"{time.time_ns() // 1_000_000:012x}"
+    while True:
+        rest = os.urandom(9).hex()
+        yield f"{moment[:8]}-{moment[8:]}-7{rest[:3]}-8{rest[3:6]}-{rest[6:]}"
+
+
+def _tokens(jobs: Iterable[Job]) -> str:
+    return json.dumps({job.id: job.token for job in jobs})
+
+
+def _outcomes(attempts: Iterable[Attempt]) -> str:
+    return json.dumps({a.job.id: a.result if a.result in ERASED else "failed" for a in attempts})
 
 
 def _array(words: Sequence[str]) -> str:
-    """Only for UUIDs and our own words, which need no quoting. psycopg's lists are far slower."""
+    """Only for UUIDs, which need no quoting. psycopg's lists are far slower."""
     return "{" + ",".join(words) + "}"

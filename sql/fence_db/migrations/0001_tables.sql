@@ -75,9 +75,9 @@ end $$;
 
 -- Why a job gets no fence now, weightiest first. It becomes the job's last_error_class.
 create type deferral as enum (
-    'legal_hold', 'deletion_paused', 'tenant_unknown', 'owner_changed',
-    'storage_path_still_referenced', 'unresolved_fence', 'tenant_busy', 'begin_refused',
-    'unlink_not_attempted'
+    'owner_changed', 'unsupported_storage_driver', 'legal_hold', 'deletion_paused',
+    'tenant_unknown', 'storage_path_still_referenced', 'unresolved_fence', 'tenant_busy',
+    'begin_refused', 'unlink_not_attempted'
 );
 
 -- A job while it is being judged.

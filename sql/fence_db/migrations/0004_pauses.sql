@@ -21,17 +21,23 @@ begin
     where memo is distinct from answered;
 end $$;
 
-create or replace function pause_reason() returns text language plpgsql as $$
+create or replace function latched_pause() returns text language plpgsql as $$
 begin
     return (
         select case
-            when stage <> 'gated' then null
-            when exists (select from drift()) then 'drift'
             when epoch <> current_epoch() then 'restored'
             when paused or exists (select from standing_refusals() where hash is null)
                 then 'requested'
         end from state
     );
+end $$;
+
+create or replace function pause_reason() returns text language plpgsql as $$
+begin
+    if (select stage from state) <> 'gated' then
+        return null;
+    end if;
+    return case when exists (select from drift()) then 'drift' else latched_pause() end;
 end $$;
 
 create or replace function answer_refusals(tenant text) returns void language plpgsql as $$

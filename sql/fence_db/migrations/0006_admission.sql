@@ -33,7 +33,7 @@ end $$;
 
 -- Takes every lock that a fence needs, and judges each job that `worker` has leased. Where
 -- `reason` is null, the job may be fenced in this transaction, for `tenant` and `others`.
-create or replace function judge(worker text, job_ids text[])
+create or replace function judge(worker text, job_ids text[], lease timestamptz default null)
 returns table (job_id text, path text, reason deferral, tenant text, others text[])
 language plpgsql as $$
 #variable_conflict use_column
@@ -48,13 +48,19 @@ begin
     jobs := array(
         select (
             id, storage_path, key, installation_id, repository_id, release_run_id,
-            case when not pg_try_advisory_xact_lock(path_lock(key)) then 'tenant_busy' end,
+            case
+                when storage_driver <> 'local' then 'unsupported_storage_driver'
+                when not pg_try_advisory_xact_lock(path_lock(key)) then 'tenant_busy'
+            end,
             null, null
         )::candidate
         from (
-            select *, path_key(storage_path) as key from artifact_deletion_jobs
-            where id = any(job_ids) and lease_owner = worker and storage_driver = 'local'
-                and lease_expires_at - clock_timestamp() > interval '0'
+            select id, storage_driver, storage_path, path_key(storage_path) as key,
+                installation_id, repository_id, release_run_id
+            from artifact_deletion_jobs
+            where id = any(job_ids) and lease_owner = worker
+                and lease_expires_at > clock_timestamp()
+                and lease_expires_at = coalesce(lease, lease_expires_at)
             for update
         ) leased
     );
@@ -67,14 +73,14 @@ begin
         from unnest(jobs) job
         cross join lateral (
             select lower(account_login) as tenant, case
-                when tenant_name(account_login) = '' or length(account_login) > 256
-                    then 'tenant_unknown'
                 -- Its holds are unclear, and its audit row would be refused after the unlink.
                 when job.installation is distinct from
                         (select installation_id from repositories where id = job.repository)
                     or job.repository is distinct from
                         (select repository_id from release_runs where id = job.run)
                     then 'owner_changed'
+                when tenant_name(account_login) = '' or length(account_login) > 256
+                    then 'tenant_unknown'
             end::deferral as reason
             from installations where id = job.installation offset 0
         ) own
@@ -87,7 +93,8 @@ begin
     );
 
     deferrals := tenant_deferrals(array(select distinct unnest(tenants) from unnest(jobs)));
-    stopped := pause_reason() is not null;
+    -- Drift takes no lock, so looking for it again, just after the claim did, would prove nothing.
+    stopped := latched_pause() is not null;
     return query
     select job.id, job.path,
         least(
@@ -108,6 +115,9 @@ declare
     verdict record;
 begin
     select * into verdict from judge(new.worker_id, array[new.deletion_job_id]);
+    if pause_reason() = 'drift' then
+        verdict.reason := 'deletion_paused';
+    end if;
     if verdict.tenant is distinct from new.tenant_key or verdict.reason is not null then
         perform refuse('FenceRefused', 'no fence: ' || coalesce(verdict.reason::text, 'stale'));
     end if;

@@ -9,7 +9,7 @@ create or replace function is_stock(routine regproc) returns boolean language sq
     select md5(prosrc) = any(stock_functions) from pg_proc, state where pg_proc.oid = routine
 $$;
 
--- A deferral costs no attempt.
+-- A deferral costs no attempt. Only another driver's job, which can never run, is given up.
 create or replace function defer(worker text, job_ids text[], reason deferral) returns void
 language plpgsql as $$
 declare
@@ -22,6 +22,12 @@ declare
         else interval '30 minutes'
     end;
 begin
+    if reason = 'unsupported_storage_driver' then
+        perform boardreadyops_fail_artifact_deletion(
+            id, worker, now(), now(), false, reason::text, 'Only local files are erased.'
+        ) from unnest(job_ids) id;
+        return;
+    end if;
     update artifact_deletion_jobs
     set status = 'available', available_at = clock_timestamp() + delay,
         lease_owner = null, lease_expires_at = null, attempt_count = greatest(attempt_count - 1, 0),
@@ -51,35 +57,26 @@ begin
     end loop;
 end $$;
 
--- One row for each job that was fenced (with its path) or turned down (with the reason).
+-- `tokens` maps job ids to fence tokens. The result has a row for each job that was fenced (with
+-- its path) or turned down (with the reason).
 create or replace function begin_batch(
-    worker text, lease timestamptz, job_ids text[], tokens uuid[], marked_volume uuid
+    worker text, lease timestamptz, tokens jsonb, marked_volume uuid
 ) returns table (job_id text, path text, reason text) language plpgsql as $$
 #variable_conflict use_column
 declare
     stock boolean := is_stock('boardreadyops_begin_artifact_unlink');
-    ours text[];
-    elsewhere text[];
 begin
     perform take_turn();
     if marked_volume is distinct from (select volume from state) then
         perform refuse('WrongVolume', 'the database knows another storage volume', 'B4403');
     end if;
-    select array_agg(id), array_agg(id) filter (where storage_driver <> 'local')
-    into ours, elsewhere
-    from artifact_deletion_jobs where id = any(job_ids) and lease_expires_at - lease = interval '0';
-
-    return query select id, null, 'unsupported_storage_driver' from unnest(elsewhere) id
-    where boardreadyops_fail_artifact_deletion(
-        id, worker, now(), now(), false, 'unsupported_storage_driver',
-        'Only the local storage driver is erased.'
-    ) <> 'stale';
 
     -- Judged here once for all, so the fence table's trigger need not do it for each.
     perform set_config('deletion_cutover.judged', pg_current_xact_id()::text, true);
     return query
     with judged as materialized (
-        select *, tokens[array_position(job_ids, job_id)] as token from judge(worker, ours)
+        select *, (tokens ->> job_id)::uuid as token
+        from judge(worker, array(select jsonb_object_keys(tokens)), lease)
     ), answered as materialized (
         select job_id, path, tenant, others, token, case
             when reason is not null or stock then reason

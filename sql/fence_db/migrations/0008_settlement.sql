@@ -4,24 +4,24 @@
 create or replace function audit_id(token uuid, event text) returns text language sql immutable
 return overlay(overlay(md5(token::text || event) placing '8' from 13) placing '8' from 17)::uuid;
 
+-- `tokens` and `outcomes` are keyed by job id.
 create or replace function complete_batch(
-    actor text, job_ids text[], tokens uuid[], outcomes text[], by_person boolean default false
+    actor text, tokens jsonb, outcomes jsonb, by_person boolean default false
 ) returns void language plpgsql as $$
 begin
     with completed as (
         update artifact_deletion_jobs
-        set status = 'completed', completed_at = now(),
-            deletion_outcome = outcomes[array_position(job_ids, id)],
+        set status = 'completed', completed_at = now(), deletion_outcome = outcomes ->> id,
             lease_owner = null, lease_expires_at = null,
             last_error_class = null, last_error_message = null
-        where id = any(job_ids) and (lease_owner = actor or by_person)
+        where id = any(array(select jsonb_object_keys(tokens))) and (lease_owner = actor or by_person)
         returning *
     )
     insert into audit_events (
         id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id,
         repository_id, release_run_id, metadata, created_at
     )
-    select tokens[array_position(job_ids, id)], installation_id, 'artifact.object.deleted',
+    select tokens ->> id, installation_id, 'artifact.object.deleted',
         case when by_person then 'user' else 'system' end, actor, 'artifact', artifact_id,
         repository_id, release_run_id,
         jsonb_build_object(
@@ -57,20 +57,21 @@ begin
     );
 end $$;
 
-create or replace function settle_batch(worker text, tokens uuid[], outcomes text[])
+-- `outcomes` is keyed by job id.
+create or replace function settle_batch(worker text, tokens uuid[], outcomes jsonb)
 returns void language plpgsql as $$
 begin
     perform declare_worker(worker);
     if is_stock('boardreadyops_settle_artifact_unlink') then
         -- The stock settle checks nothing that guard_settlement does not.
         update artifact_unlink_fences
-        set settled_at = clock_timestamp(), outcome = outcomes[array_position(tokens, token)]
+        set settled_at = clock_timestamp(), outcome = outcomes ->> deletion_job_id
         where token = any(tokens) and worker_id = worker and outcome is null;
     elsif exists (
         select from artifact_unlink_fences
         where token = any(tokens) and case when outcome is null then
             boardreadyops_settle_artifact_unlink(
-                deletion_job_id, worker, token, outcomes[array_position(tokens, token)]
+                deletion_job_id, worker, token, outcomes ->> deletion_job_id
             ) <> 'settled'
         end
     ) then
@@ -150,6 +151,7 @@ create or replace function reconcile(
 declare
     fence artifact_unlink_fences;
     job artifact_deletion_jobs;
+    outcomes jsonb;
 begin
     select * into fence from artifact_unlink_fences
     where token = fence_token and outcome is null for update;
@@ -168,11 +170,12 @@ begin
             'file', seen, 'jobStatus', job.status, 'stopProof', proof, 'login', session_user
         )
     );
+    outcomes := jsonb_build_object(job.id, verdict);
     if verdict = 'failed' then
         perform defer(job.lease_owner, array[job.id], 'unlink_not_attempted');
     elsif job.status <> 'completed' then
-        perform complete_batch(actor, array[job.id], array[fence.token], array[verdict], true);
+        perform complete_batch(actor, jsonb_build_object(job.id, fence.token), outcomes, true);
     end if;
-    perform settle_batch(fence.worker_id, array[fence.token], array[verdict]);
+    perform settle_batch(fence.worker_id, array[fence.token], outcomes);
     return true;
 end $$;

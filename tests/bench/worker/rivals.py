@@ -5,6 +5,7 @@ directory, which the worker does.
 """
 
 import asyncio
+import logging
 import os
 import sys
 import uuid
@@ -66,6 +67,8 @@ async def fill_pgqueuer(url, paths):
 
 
 def procrastinate_app(url):
+    # It warns that tasks in a main module cannot be found by name. Ours are named.
+    logging.getLogger("procrastinate").setLevel(logging.ERROR)
     app = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=url, max_size=8))
 
     @app.task(name="unlink")
