@@ -1,5 +1,6 @@
 """From a URL, as applications keep it, to libpq's parameters."""
 
+import re
 import ssl
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -67,6 +68,9 @@ def _parse(url: str) -> dict[str, str]:
         # Node ends the login at the last @, and libpq at the first.
         login, _, hosts = parts.netloc.rpartition("@")
         address = conninfo_to_dict(f"{parts.scheme}://{hosts}{parts.path}")
+        # An unescaped / ? or # cuts the password short, and its start then reads as a port.
+        if not re.fullmatch(r"[\d,]*", str(address.get("port", ""))):
+            raise ValueError
     except (ValueError, psycopg.Error):
         # Their text would quote the password.
         raise Refused(
