@@ -51,8 +51,8 @@ def emulator(root):
     if not EMULATED:
         return []
     qemu = [str(root / "usr/bin/qemu-x86_64"), "-L", str(root / "usr/x86_64-linux-gnu")]
-    # Go for x86-64 crashes on addresses above 47 bits, which Arm hands out first by default.
-    return ["setarch", "--addr-compat-layout", *qemu]
+    # The API server's code overflows the default cache of translations, again and again.
+    return [*qemu, "-tb-size", "1024"]
 
 
 def install_host_packages():

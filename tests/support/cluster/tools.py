@@ -21,8 +21,11 @@ def tool(name):
     if (installed := shutil.which(name)) and Path(installed).parent != BIN:
         return Path(installed)
     if name == "helm":
-        emulator = packages.emulator(packages.tools_tree()) if packages.EMULATED else []
-        command = [*emulator, packages.helm_tree() / "bin/helm"]
+        command = [packages.helm_tree() / "bin/helm"]
+        if packages.EMULATED:
+            # It crashes on addresses above 47 bits, which Arm hands out first by default.
+            low = ["setarch", "--addr-compat-layout"]
+            command = [*low, *packages.emulator(packages.tools_tree()), *command]
     else:
         command = [packages.tools_tree() / "usr/bin" / name]
     with locked("bin"):
