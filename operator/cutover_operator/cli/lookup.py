@@ -8,7 +8,7 @@ from cutover_operator.cli.options import object_name
 from cutover_operator.cli.session import Session
 from cutover_operator.decision.matching import BUILT_IN
 from cutover_operator.inventory.pods import read_containers, read_pod
-from cutover_operator.inventory.workloads import _template
+from cutover_operator.inventory.workloads import template_of
 from cutover_operator.kube import group_path
 from cutover_operator.models.base import Json
 from cutover_operator.models.spec import WorkloadRef
@@ -78,7 +78,7 @@ def writers(session: Session, claim: str) -> list[Workload]:
 
 
 def _workload(ref: WorkloadRef, body: Json) -> Workload:
-    template = body if ref.kind == "Pod" else _template(body.get("spec", {}))
+    template = body if ref.kind == "Pod" else template_of(body.get("spec", {}))
     return Workload(ref, template.get("spec", {}))
 
 

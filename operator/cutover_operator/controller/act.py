@@ -1,7 +1,7 @@
 """Carries out actions. Each write names the version or UID that its decision saw."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 
 from cutover_operator import kube, names, templates
@@ -9,6 +9,7 @@ from cutover_operator.controller.api import Api
 from cutover_operator.controller.logins import Logins
 from cutover_operator.decision import actions as do
 from cutover_operator.decision.blockers import Blockers
+from cutover_operator.decision.decide import Decision
 from cutover_operator.decision.world import Failure
 from cutover_operator.models.base import Json
 from cutover_operator.models.cutover import DeletionCutover
@@ -26,16 +27,21 @@ class Actor:
         self._say = say
         self._logins = logins
 
-    def run(self, cutover: DeletionCutover, actions: Sequence[do.Action]) -> Failure | None:
-        """Neighbours of one type run side by side. A conflict raises: the facts were stale."""
+    def run(
+        self, cutover: DeletionCutover, decision: Decision
+    ) -> tuple[list[do.Action], Failure | None]:
+        """What succeeded, and the first failure. A conflict raises: the facts were stale."""
+        results: list[do.Action | Failure] = []
+        attempt = partial(self._try, cutover)
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            for _, group in groupby(actions, key=type):
-                failures = list(pool.map(lambda action: self._try(cutover, action), group))
-                if failure := next(filter(None, failures), None):
-                    return failure
-        return None
+            for _, alike in groupby(decision.actions, key=type):
+                if not any(isinstance(result, Failure) for result in results):
+                    results += pool.map(attempt, alike)
+            results += pool.map(attempt, decision.chores)
+        done = [result for result in results if not isinstance(result, Failure)]
+        return done, next((result for result in results if isinstance(result, Failure)), None)
 
-    def _try(self, cutover: DeletionCutover, action: do.Action) -> Failure | None:
+    def _try(self, cutover: DeletionCutover, action: do.Action) -> do.Action | Failure:
         try:
             if isinstance(action, do.DatabaseAction):
                 self._in_database(action)
@@ -48,7 +54,7 @@ class Actor:
                 raise
             target = _target(cutover, action)
             return Failure(action, self._say.kubernetes_refused(target, str(error)))
-        return None
+        return action
 
     def _in_database(self, action: do.DatabaseAction) -> None:
         database = self._logins.owner

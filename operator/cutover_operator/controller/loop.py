@@ -56,6 +56,7 @@ class Loop(threading.Thread):
         self._departed: deque[Pod] = deque()
         self._surroundings: World | None = None
         self._reuse_until = 0.0
+        self._done: list[do.Action] = []
         self._failure: Failure | None = None
         self._last_actions: list[do.Action] = []
         self._announced: CutoverStatus | None = None
@@ -124,25 +125,25 @@ class Loop(threading.Thread):
         pods_since = time.monotonic() - _RESTING_SECONDS if idle else None
         world = self._observer.complete(self._surroundings, pods_since)
         departed = list(self._departed)
-        decision = decide(
-            replace(world, cutover=self.cutover, departed=departed, failure=self._failure)
-        )
+        world = replace(world, cutover=self.cutover, departed=departed)
+        decision = decide(replace(world, done=self._done, failure=self._failure))
+        actions = decision.actions + decision.chores
 
         if decision.status != earlier:
             self._store(decision.status)
         for _ in departed:
             self._departed.popleft()
         self.is_current = True
-        if any(isinstance(action, do.Prepare) for action in decision.actions):
+        if any(isinstance(action, do.Prepare) for action in actions):
             self._deadline = time.monotonic() + _PREPARE_SECONDS
-        self._failure = self._actor.run(self.cutover, decision.actions)
+        self._done, self._failure = self._actor.run(self.cutover, decision)
 
-        watched = not self._failure and all(isinstance(a, _SEEN_BY_WATCH) for a in decision.actions)
+        watched = not self._failure and all(isinstance(a, _SEEN_BY_WATCH) for a in actions)
         if watched and decision.status.phase == Phase.QUIESCING and decision.status.locked_at:
             self._reuse_until = reuse_until
         events.announce(self._api, self.cutover, self._announced)
         self._announced = decision.status
-        return self._next_wait(decision.status, decision.actions, watched)
+        return self._next_wait(decision.status, actions, watched)
 
     def _store(self, status: CutoverStatus) -> None:
         assert self.cutover

@@ -6,6 +6,8 @@ from cutover_operator.decision.step import Step
 from cutover_operator.models.signoff import SignoffType
 from cutover_operator.models.status import Phase, SignoffState
 
+_OPEN = ("unprepared", "prepared")
+
 
 def refuse(step: Step) -> None:
     note = "The gate has passed, so old workers cannot return. Pause deletion instead."
@@ -22,7 +24,7 @@ def is_under_way(step: Step) -> bool:
     if not (asked or signoffs.counted(step, SignoffType.ABORT)):
         return False
     database, ticket = step.world.database, step.held_ticket
-    if database and ticket and database.stage == "prepared":
+    if database and ticket and database.stage in _OPEN:
         step.actions.append(Abort(ticket))
     elif asked and _gate_is_in_doubt(step):
         step.blockers += step.world.findings
@@ -36,7 +38,7 @@ def is_under_way(step: Step) -> bool:
 def sweep(step: Step) -> None:
     """Undoes what an aborted attempt could not, or what a slow second operator did late."""
     database, ticket, lock = step.world.database, step.held_ticket, step.world.lock
-    if database and ticket and database.stage == "prepared":
+    if database and ticket and database.stage in _OPEN:
         step.actions.append(Abort(ticket))
     # An inherited lock may guard a gate that only the database knows of.
     if lock and (database or step.begun) and not (step.lock_is_gated or step.database_is_gated):

@@ -1,7 +1,4 @@
-"""What `decide` can ask for. Each action is safe to repeat, and to run late.
-
-They run in order, after the status is stored, and the first failure stops the rest.
-"""
+"""What `decide` can ask for. Each action is safe to repeat, and to run late."""
 
 from dataclasses import dataclass
 

@@ -36,7 +36,7 @@ def seal(step: Step) -> None:
     assert step.status.plan
     lock = matching.lock_for(step.name, step.status.plan.terms, step.world.lock, gated=True)
     if lock != step.world.lock:
-        step.actions.append(WriteLock(lock))
+        step.chores.append(WriteLock(lock))
 
 
 def maintain(step: Step) -> None:
@@ -65,9 +65,10 @@ def maintain(step: Step) -> None:
         step.blockers.append(step.say.database_changed(step.spec.database.secret_key_ref.name, why))
 
     seal(step)
-    step.actions += [ReleasePod(pod.name, pod.uid) for pod in proofs.held(step)]
-    if names.CLEANUP_FINALIZER in step.world.cutover.metadata.finalizers:
-        step.actions.append(SetFinalizer(False))
+    held = proofs.held(step)
+    step.chores += [ReleasePod(pod.name, pod.uid) for pod in held]
+    if not held and names.CLEANUP_FINALIZER in step.world.cutover.metadata.finalizers:
+        step.chores.append(SetFinalizer(False))
     _watch_old_workers(step, terms)
     ready = _run_workers(step, terms, may_change=verified and not step.world.findings)
     if ready:
@@ -79,26 +80,37 @@ def maintain(step: Step) -> None:
 
 def _steer_deletion(step: Step, database: DatabaseFacts, ticket: Ticket) -> bool:
     """Returns whether the database is as new workers must find it."""
-    step.record(paused=database.paused)
-    switch = signoffs.pending_switch(step)
     if database.problems:
         why = " ".join(problem.message for problem in database.problems)
         step.blockers.append(step.say.schema_drift(why))
     elif database.paused:
         step.blockers.append(step.say.deletion_paused(database.paused))
+    is_news = database.paused != step.status.paused
+    # The database stays stopped only while drift stands. The latch makes it wait for a person.
+    latch = Pause(ticket, "the operator, on schema drift")
+    if is_news and database.paused == "drift" and latch not in step.world.done:
+        step.actions.append(latch)
+        return False
+    step.record(paused=database.paused)
 
-    if switch and switch.type == SignoffType.RESUME and (database.paused or database.problems):
+    switch = signoffs.pending_switch(step)
+    if not switch:
+        if database.outdated and not database.problems:
+            step.actions.append(Prepare(ticket))
+    elif switch.type == SignoffType.PAUSE:
+        pause = Pause(ticket, switch.signer)
+        if database.paused != "requested" and pause not in step.world.done:
+            step.actions.append(pause)
+            return False
+        signoffs.mark(step, [switch], SignoffState.APPLIED)
+    elif is_news and database.paused in ("restored", "drift"):
+        note = "It was signed before the present cause of the pause was known."
+        signoffs.mark(step, [switch], SignoffState.IGNORED, note)
+    elif database.paused:
         repair = [Prepare(ticket)] if database.problems else []
         step.actions += [*repair, Resume(ticket, switch.signer)]
-    elif switch and switch.type == SignoffType.PAUSE and not database.paused:
-        step.actions.append(Pause(ticket, switch.signer))
-        return False
-    elif switch:
+    else:
         signoffs.mark(step, [switch], SignoffState.APPLIED)
-    elif database.problems and not database.paused:
-        step.actions.append(Pause(ticket, "the operator, on schema drift"))
-    elif database.outdated and not database.problems:
-        step.actions.append(Prepare(ticket))
     return not (database.problems or database.outdated)
 
 
@@ -108,7 +120,7 @@ def _run_workers(step: Step, terms: Terms, may_change: bool) -> bool:
     step.blockers += conflicts
     current = workers is not None and workers.revision == templates.workers_revision(step.cutover)
     if may_change and not (current or conflicts):
-        step.actions.append(ApplyWorkers())
+        step.chores.append(ApplyWorkers())
     step.record(
         workers=workers
         and WorkersStatus(desired=workers.desired, ready=workers.ready, updated=workers.updated)
@@ -139,7 +151,7 @@ def _watch_old_workers(step: Step, terms: Terms) -> None:
             continue
         if not matching.is_allowed(owner, pod.containers, claim):
             step.blockers.append(step.say.pod_returned(pod.name))
-            step.actions += [] if pod.deadline else [DeletePod(pod.name, pod.uid)]
+            step.chores += [] if pod.deadline else [DeletePod(pod.name, pod.uid)]
     step.warnings += planning.undeclared_writers(step, terms.old_workloads)
     wanted = {str(each): each.allow_with_env for each in step.spec.old_workers.workloads}
     approved = {str(each): each.allow_with_env for each in terms.old_workloads}

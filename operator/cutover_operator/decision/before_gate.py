@@ -34,6 +34,7 @@ def advance(step: Step) -> None:
         planning.draft(step, workloads)
         step.record(gated_at=None)
     signoffs.review(step)
+    signoffs.settle_early_resume(step)
     planning.place_workers(step)
     if not step.begun:
         step.record(locked_at=None)
@@ -65,7 +66,8 @@ def advance(step: Step) -> None:
         step.blockers += proofs.waiting_for(step, running_too=step.status.locked_at is not None)
     else:
         _proceed(step, workloads, stopped)
-    _keep_finalizers(step, holding=step.begun)
+    # Preparing may build indexes for hours, and nothing could release a pod meanwhile.
+    _keep_finalizers(step, holding=step.status.prepared)
 
 
 def _proceed(step: Step, workloads: list[PlannedWorkload], stopped: tuple[str, ...]) -> None:
@@ -180,11 +182,9 @@ def _stop(step: Step, workloads: list[PlannedWorkload]) -> None:
 
 
 def _keep_finalizers(step: Step, holding: bool) -> None:
-    """Pods are held before anything can delete them, and released when nothing else waits."""
+    """Pods are held before anything can delete them, and released once their proof is stored."""
     has_finalizer = names.CLEANUP_FINALIZER in step.world.cutover.metadata.finalizers
     needs_finalizer = step.begun or bool(proofs.held(step))
     first = [SetFinalizer(needs_finalizer)] if needs_finalizer != has_finalizer else []
     step.actions = [*first, *(proofs.holds(step) if holding else ()), *step.actions]
-    releases = proofs.releases(step)
-    # An action that keeps failing must not strand the pods.
-    step.actions = [*releases, *step.actions] if step.world.failure else [*step.actions, *releases]
+    step.chores += proofs.releases(step)

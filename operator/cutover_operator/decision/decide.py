@@ -20,28 +20,30 @@ class Decision:
 
     status: CutoverStatus
     actions: list[Action]
+    """In order. The first failure stops the rest."""
+    chores: list[Action]
+    """These depend on nothing, so they run afterwards whatever has failed."""
 
 
 def decide(world: World) -> Decision:
     step = Step(world)
     if world.cutover.metadata.deletion_timestamp:
         _let_go(step)
-        return Decision(step.status, step.actions)
+        return Decision(step.status, step.actions, step.chores)
     if after_gate.has_passed(step):
         after_gate.maintain(step)
     else:
         before_gate.advance(step)
-    return Decision(report.finish(step), step.actions)
+    return Decision(report.finish(step), step.actions, step.chores)
 
 
 def _let_go(step: Step) -> None:
     """The lock stays and nothing is scaled up: deleting a cutover never starts an old worker."""
     step.actions += [ReleasePod(pod.name, pod.uid) for pod in proofs.held(step)]
     # Both are worth one try. Neither may hold up the deletion of a namespace.
-    if not step.world.failure:
-        if after_gate.has_passed(step):
-            after_gate.seal(step)
-        elif ticket := step.held_ticket:
-            step.actions.append(Release(ticket))
+    if after_gate.has_passed(step):
+        after_gate.seal(step)
+    elif ticket := step.held_ticket:
+        step.chores.append(Release(ticket))
     if names.CLEANUP_FINALIZER in step.world.cutover.metadata.finalizers:
         step.actions.append(SetFinalizer(False))

@@ -69,11 +69,17 @@ def draft(step: Step, workloads: list[PlannedWorkload]) -> None:
 
 def conflicts_with_new_workers(step: Step, workloads: list[PlannedWorkload]) -> list[Blocker]:
     template = templates.pod_template(step.world.cutover)
-    labels, image = template["metadata"]["labels"], step.spec.new_workers.image
+    labels, pod = template["metadata"]["labels"], template["spec"]
+    images = {
+        container.get("image")
+        for container in (*pod["containers"], *pod.get("initContainers", ()))
+        if container["name"] == names.WORKER_CONTAINER or container.get("volumeMounts")
+    }
     return [
         step.say.old_image_as_new(str(workload), image)
         for workload in workloads
-        if image in workload.images
+        for image in workload.images
+        if image in images
     ] + [
         step.say.selector_too_wide(str(workload), "the new workers")
         for workload in workloads
@@ -101,7 +107,7 @@ def undeclared_writers(step: Step, workloads: list[PlannedWorkload]) -> list[Blo
         )
         for pod in step.world.pods
         if pod.writes(storage.claim_name)
-        and not (pod.proof or pod.uid in tracked or _is_ours(pod))
+        and not (pod.proof or pod.uid in tracked or _is_ours(step, pod))
         and not matching.old_workload_of(pod, workloads)
         and not any(matching.owns(writer, pod) for writer in storage.other_writers)
     ]
@@ -130,8 +136,8 @@ def volume_holders(step: Step) -> list[Pod]:
     return [pod for pod in step.world.pods if claim in pod.claims and pod.node and not pod.proof]
 
 
-def _is_ours(pod: Pod) -> bool:
-    return names.ROLE_LABEL in pod.labels and names.CUTOVER_LABEL in pod.labels
+def _is_ours(step: Step, pod: Pod) -> bool:
+    return names.ROLE_LABEL in pod.labels and pod.labels.get(names.CUTOVER_LABEL) == step.name
 
 
 def _is_foreign(step: Step, pod: Pod, by: PlannedWorkload, old: list[PlannedWorkload]) -> bool:

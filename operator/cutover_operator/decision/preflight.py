@@ -44,4 +44,4 @@ def has_passed(step: Step) -> bool:
 
 def clean_up(step: Step) -> None:
     if job := step.world.preflight:
-        step.actions.append(DeletePreflight(job.uid))
+        step.chores.append(DeletePreflight(job.uid))

@@ -1,16 +1,11 @@
 """Follows each old pod by UID until it is proven stopped."""
 
-from datetime import timedelta
-
 from cutover_operator.decision import matching, signoffs
 from cutover_operator.decision.actions import DeletePod, HoldPod, ReleasePod
 from cutover_operator.decision.step import Step
 from cutover_operator.decision.world import Pod
 from cutover_operator.models.plan import PlannedWorkload
 from cutover_operator.models.status import MAX_PODS, Blocker, Proof, SignoffRecord, TrackedPod
-
-# A live kubelet kills at the deadline and reports within a second or two.
-_SILENCE = timedelta(seconds=20)
 
 
 def track(step: Step, workloads: list[PlannedWorkload]) -> list[Blocker]:
@@ -48,7 +43,7 @@ def waiting_for(step: Step, *, running_too: bool) -> list[Blocker]:
     for pod in unproven(step):
         if pod.uid not in listed:
             blockers.append(step.say.pod_vanished(pod))
-        elif _is_lost(step, listed[pod.uid]):
+        elif listed[pod.uid].is_lost(step.world.now):
             blockers.append(step.say.node_lost(pod))
         elif running_too:
             blockers.append(step.say.pod_still_running(pod))
@@ -90,12 +85,7 @@ def _judge(
         change |= {"proof": pod.proof, "stopped_at": stopped_at}
     elif not listed and tracked.proof in (Proof.TERMINATED, Proof.NEVER_SCHEDULED):
         return tracked
-    elif signoff and (not listed or (pod and _is_lost(step, pod))):
+    elif signoff and (not listed or (pod and pod.is_lost(step.world.now))):
         change = {"proof": Proof.SIGNED, "stopped_at": signoff.signed_at}
         change["signed_by"] = signoff.signer
     return tracked.model_copy(update=change | {"node": pod.node if pod else tracked.node})
-
-
-def _is_lost(step: Step, pod: Pod) -> bool:
-    overdue = pod.deadline is not None and step.world.now > pod.deadline + _SILENCE
-    return pod.abandoned or overdue

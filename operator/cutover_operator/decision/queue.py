@@ -7,7 +7,7 @@ from cutover_operator.decision import matching, signoffs
 from cutover_operator.decision.step import Step
 from cutover_operator.models.plan import MAX_QUEUE_WORKERS, PlannedWorkload, QueueWorker
 from cutover_operator.models.signoff import SignoffType
-from cutover_operator.models.status import Blocker
+from cutover_operator.models.status import Blocker, Phase
 from fence_db.facts import WorkerTrace
 
 # Kubernetes keeps whole seconds, and the clocks are not the same one.
@@ -69,9 +69,12 @@ def _account_for(
 
 
 def _is_bygone_pod(step: Step, trace: WorkerTrace, workloads: list[PlannedWorkload]) -> bool:
-    """A pod that a rollout replaced before we looked. With no lease, it has nothing to unlink."""
-    locked_at = step.status.locked_at
-    if trace.leases or (locked_at and _ended_a_job_after(trace, locked_at)):
+    """A pod that a rollout replaced before the attempt began. It has no lease to unlink under."""
+    status = step.status
+    began = (
+        t.at for t in status.timeline if (t.phase, t.attempt) == (Phase.PREPARING, status.attempt)
+    )
+    if trace.leases or any(_ended_a_job_after(trace, time) for time in began):
         return False
     return any(re.fullmatch(_pod_names(w) + r"(-\d+)?", trace.worker_id) for w in workloads)
 

@@ -21,7 +21,7 @@ _QUIESCED = (Phase.VERIFYING, Phase.MIGRATING, Phase.STARTING, Phase.ACTIVE, Pha
 def finish(step: Step) -> CutoverStatus:
     world, earlier = step.world, step.world.cutover.status
     failure = world.failure
-    if failure and any(type(action) is type(failure.action) for action in step.actions):
+    if failure and type(failure.action) in map(type, step.actions + step.chores):
         step.blockers.insert(0, failure.blocker)
     step.record(
         observed_generation=world.cutover.metadata.generation,

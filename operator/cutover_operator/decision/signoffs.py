@@ -13,13 +13,18 @@ _SWITCHES = (SignoffType.PAUSE, SignoffType.RESUME)
 _REQUESTS = (*_SWITCHES, SignoffType.ABORT)
 # These only ever hold deletion back, so a plan that has just changed must not void them.
 _FOR_ANY_PLAN = (SignoffType.PAUSE, SignoffType.ABORT)
-_UNGUARDED = "It was made while admission did not check signers."
+_UNGUARDED = "It was made while admission was not known to check signers."
+_PREMATURE = "It was made while the pod's kubelet could still report."
+# These describe the moment of signing, so nothing that happens later redeems them.
+_VOID = (_UNGUARDED, _PREMATURE)
 
 
 def review(step: Step, *, frozen: bool = False) -> None:
     """Updates status.signoffs. After the gate, `frozen` keeps the approvals as they were."""
     known = {record.uid: record for record in step.status.signoffs}
     doubt = step.world.guard_doubt
+    # No dry run speaks for the time before the operator first saw this cutover.
+    unguarded = (doubt and doubt.admitted) or step.world.cutover.status.phase is None
     # What has had an effect stays on record when its object is deleted. An approval is withdrawn.
     records = {
         uid: record
@@ -29,12 +34,16 @@ def review(step: Step, *, frozen: bool = False) -> None:
     for signoff in sorted(step.world.signoffs, key=_age):
         uid = signoff.metadata.uid
         record = known.get(uid)
-        if record and (frozen or record.type in _REQUESTS or record.note == _UNGUARDED):
+        if record and (frozen or record.type in _REQUESTS or record.note in _VOID):
             records[uid] = record
-        elif record or not doubt:
+        elif record:
             records[uid] = _judge(step, signoff, frozen)
-        elif doubt.admitted:
+        elif unguarded:
             records[uid] = _record(signoff, SignoffState.IGNORED, _UNGUARDED)
+        elif _is_for_a_watched_pod(step, signoff):
+            records[uid] = _record(signoff, SignoffState.IGNORED, _PREMATURE)
+        elif not doubt:
+            records[uid] = _judge(step, signoff, frozen)
     order = {uid: index for index, uid in enumerate(known)}
     ordered = sorted(records.values(), key=lambda r: (r.signed_at, order.get(r.uid, len(order))))
     step.record(signoffs=_bounded(ordered))
@@ -73,6 +82,18 @@ def pending_switch(step: Step) -> SignoffRecord | None:
     return switches[-1] if switches and switches[-1].state == SignoffState.PENDING else None
 
 
+def settle_early_resume(step: Step) -> None:
+    """Before the gate a Resume cancels a waiting Pause. It must not linger to lift a later one."""
+    switch = pending_switch(step)
+    if switch and switch.type == SignoffType.RESUME:
+        if step.world.database and step.world.database.paused:
+            mark(
+                step, [switch], SignoffState.IGNORED, "This cutover has yet to adopt the database."
+            )
+        else:
+            mark(step, [switch], SignoffState.APPLIED)
+
+
 def missing(step: Step) -> list[Blocker]:
     release = {record.signer for record in counted(step, SignoffType.RELEASE)}
     security = {record.signer for record in counted(step, SignoffType.SECURITY)}
@@ -99,6 +120,11 @@ def by_pod_uid(step: Step) -> dict[str | None, SignoffRecord]:
 
 def _having(step: Step, state: SignoffState, *kinds: SignoffType) -> list[SignoffRecord]:
     return [r for r in step.status.signoffs if r.state == state and r.type in kinds]
+
+
+def _is_for_a_watched_pod(step: Step, signoff: CutoverSignoff) -> bool:
+    world = step.world
+    return any(p.uid == signoff.spec.pod_uid and not p.is_lost(world.now) for p in world.pods)
 
 
 def _judge(step: Step, signoff: CutoverSignoff, frozen: bool) -> SignoffRecord:
@@ -143,6 +169,6 @@ def _age(signoff: CutoverSignoff) -> tuple[int, str]:
 
 def _bounded(records: list[SignoffRecord]) -> list[SignoffRecord]:
     """Drops the oldest records that no longer matter."""
-    spare = [r.uid for r in records if r.state != SignoffState.COUNTED and r.note != _UNGUARDED]
+    spare = [r.uid for r in records if r.state != SignoffState.COUNTED and r.note not in _VOID]
     dropped = set(spare[: max(0, len(records) - MAX_SIGNOFFS)])
     return [record for record in records if record.uid not in dropped][-MAX_SIGNOFFS:]

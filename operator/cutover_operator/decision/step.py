@@ -27,6 +27,7 @@ class Step:
         self.blockers: list[Blocker] = []
         self.warnings: list[Blocker] = []
         self.actions: list[Action] = []
+        self.chores: list[Action] = []
 
     def record(self, **fields: Any) -> None:
         self.status = self.status.model_copy(update=fields)

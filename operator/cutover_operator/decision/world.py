@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from cutover_operator.decision.actions import Action
 from cutover_operator.models.base import Json
@@ -11,6 +11,9 @@ from cutover_operator.models.plan import Manager, Requirement
 from cutover_operator.models.signoff import CutoverSignoff
 from cutover_operator.models.status import Blocker, Proof
 from fence_db.facts import DatabaseFacts
+
+# A live kubelet kills at the deadline and reports within a second or two.
+_SILENCE = timedelta(seconds=20)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,10 @@ class Pod:
     """The control plane has given up on its node."""
     trouble: str | None = None
     exit_code: int | None = None
+
+    def is_lost(self, now: datetime) -> bool:
+        """Its kubelet should have reported by now, and has not."""
+        return self.abandoned or (self.deadline is not None and now > self.deadline + _SILENCE)
 
     def writes(self, claim: str) -> bool:
         return any(claim in container.writable_claims for container in self.containers)
@@ -113,4 +120,6 @@ class World:
     workers: Workers | None = None
     findings: Sequence[Blocker] = ()
     """What could not be read. Whatever is absent above for a bad reason has one."""
+    done: Sequence[Action] = ()
+    """What succeeded in the pass before, if this process ran it."""
     failure: Failure | None = None

@@ -26,7 +26,7 @@ def read_workload(
 ) -> Workload:
     """`scale` is the scale subresource, for a kind that Kubernetes does not ship."""
     spec = body.get("spec", {})
-    template = body if ref.kind == "Pod" else _template(spec)
+    template = body if ref.kind == "Pod" else template_of(spec)
     pod = template.get("spec", {})
     return Workload(
         ref=str(ref),
@@ -86,7 +86,7 @@ def parse_selector(text: str) -> list[Requirement]:
     return found
 
 
-def _template(spec: Json) -> Json:
+def template_of(spec: Json) -> Json:
     template = spec.get("jobTemplate", {}).get("spec", spec).get("template")
     return template if isinstance(template, dict) else {}
 
@@ -102,7 +102,7 @@ def _selector(kind: str, spec: Json, scale: Json | None) -> list[Requirement]:
         return parse_selector(scale.get("status", {}).get("selector", ""))
     selector = spec.get("selector", {})
     if kind == "CronJob":
-        selector = {"matchLabels": _template(spec).get("metadata", {}).get("labels", {})}
+        selector = {"matchLabels": template_of(spec).get("metadata", {}).get("labels", {})}
     if kind == "ReplicationController":
         selector = {"matchLabels": selector}
     return [
