@@ -39,9 +39,11 @@ _RELEASE = f"""
     select id from hold
 """
 
-_ACTIVE = """
+_ACTIVE = f"""
     set local row_security = off;
-    select id, tenant_id as tenant, scope, created_by, created_at, reason from public.legal_holds
+    select id, tenant_id as tenant, scope, created_by, created_at, reason,
+        deletion_cutover.tenant_name(tenant_id) in ({pauses.KNOWN_NAMES}) as tenant_known
+    from public.legal_holds
     where active and coalesce(
         deletion_cutover.tenant_name(tenant_id) = deletion_cutover.tenant_name(%s), true
     )

@@ -3,7 +3,7 @@
 from fence_db.connection import Database, Rows
 from fence_db.errors import Refused
 
-_KNOWN_NAMES = """
+KNOWN_NAMES = """
     select deletion_cutover.tenant_name(account_login) as tenant from public.installations
     union select tenant from deletion_cutover.former_names
 """
@@ -11,7 +11,7 @@ _KNOWN_NAMES = """
 _PAUSED = f"""
     select tenant, 'requested' as reason from deletion_cutover.tenant_pauses
     union all
-    select tenant, 'hold_refused' from ({_KNOWN_NAMES}) known
+    select tenant, 'hold_refused' from ({KNOWN_NAMES}) known
     where deletion_cutover.tenant_hash(tenant)
         = any(array(select hash from deletion_cutover.standing_refusals()))
     order by tenant
@@ -21,7 +21,7 @@ _PAUSED = f"""
 def require_tenant(db: Database, login: str) -> str:
     """The tenant's name as the guards spell it. A typo must not pass for protection."""
     found = db.run(
-        f"select tenant from ({_KNOWN_NAMES} union select tenant from "
+        f"select tenant from ({KNOWN_NAMES} union select tenant from "
         "deletion_cutover.tenant_pauses) known "
         "where tenant = deletion_cutover.tenant_name(%s) and tenant <> ''",
         [login],

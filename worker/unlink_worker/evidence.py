@@ -25,7 +25,7 @@ class Finding:
         if self.fence.job_status in ("completed", None):
             return "uncertain"
         # Absent is `missing`, not `deleted`: nobody saw who removed the file.
-        return {"present": "failed", "absent": "missing", "unknown": "uncertain"}[self.file]
+        return {"absent": "missing", "unknown": "uncertain"}.get(self.file, "failed")
 
     def shown(self) -> dict[str, object]:
         fields = asdict(self.fence) | {"file": self.file, "verdict": self.verdict}

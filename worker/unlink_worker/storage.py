@@ -19,7 +19,7 @@ _WALK = _DIRECTORY | os.O_NOFOLLOW
 # A symlink or a file in place of a parent, and a name that no file can have.
 _HOPELESS = {errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG}
 
-Sight = Literal["present", "absent", "unknown"]
+Sight = Literal["present", "absent", "off_limits", "unknown"]
 
 
 def split(path: str) -> tuple[tuple[str, ...], str] | None:
@@ -83,7 +83,7 @@ class Storage:
     def look(self, path: str, *, durably: bool = False) -> Sight:
         """`durably` syncs the directory, so that an absence cannot be undone by a power cut."""
         if not (place := split(path)):
-            return "unknown"
+            return "off_limits"
         try:
             with ExitStack() as closing:
                 directory = self._open(place[0])
@@ -92,6 +92,8 @@ class Storage:
                     os.fsync(directory)
                 os.lstat(place[1], dir_fd=directory)
         except OSError as error:
+            if error.errno in _HOPELESS:
+                return "off_limits"
             return "absent" if error.errno == errno.ENOENT else "unknown"
         return "present"
 

@@ -105,6 +105,7 @@ begin
     return coalesce(new, old);
 end $$;
 
+-- A new artifact or job on a fenced path would be an owner that the fence does not know.
 create or replace function guard_artifact_path() returns trigger language plpgsql as $$
 declare
     path bigint := path_key(new.storage_path);

@@ -1,11 +1,12 @@
 -- What stops new fences, for all tenants or for one.
 
--- A physical restore or a promotion starts a timeline. A logical restore makes the table anew.
+-- A physical restore or a promotion starts a timeline. A logical restore makes the table anew,
+-- and a copy is another database.
 create or replace function current_epoch() returns text language sql as $$
     select concat_ws(
         '/', system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8),
-        'deletion_cutover.state'::regclass::oid
-    ) from pg_control_system()
+        'deletion_cutover.state'::regclass::oid, pg_database.oid
+    ) from pg_control_system(), pg_database where datname = current_database()
 $$;
 
 create or replace function tenant_hash(tenant text) returns bigint language sql immutable

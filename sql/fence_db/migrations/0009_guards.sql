@@ -22,16 +22,21 @@ begin
     return coalesce(new, old);
 end $$;
 
--- With foreign keys off, no cascade reaches the job's own guard.
+-- Refuses before the cascade, which could deadlock with a completion, and which does not happen at
+-- all with foreign keys off.
 create or replace function guard_fenced_parent() returns trigger language plpgsql as $$
 begin
-    if exists (
-        select from artifact_unlink_fences fence
+    if tg_table_name = 'release_runs' then
+        perform from artifact_deletion_jobs job
+        where release_run_id = old.id and exists (select from is_fenced(job.id) offset 0);
+    else
+        perform from artifact_unlink_fences fence
         where settled_at is null and (
-            select old.id in (installation_id, repository_id, release_run_id)
+            select old.id in (installation_id, repository_id)
             from artifact_deletion_jobs where id = fence.deletion_job_id
-        )
-    ) then
+        );
+    end if;
+    if found then
         perform refuse('JobFenced', 'the unlink of one of its files is unresolved');
     end if;
     return coalesce(new, old);
@@ -114,6 +119,9 @@ begin
     create or replace trigger a_deletion_cutover_artifact
         before insert or update of storage_path on artifacts
         for each row execute function guard_artifact_path();
+    create or replace trigger a_deletion_cutover_job_path
+        before insert or update of storage_path on artifact_deletion_jobs
+        for each row execute function guard_artifact_path();
 
     create or replace trigger a_deletion_cutover_rename
         before update of account_login on installations for each row
@@ -130,10 +138,8 @@ begin
     for guard in select unnest(array['installations', 'repositories', 'release_runs']) as parent
     loop
         execute format(
-            'create or replace trigger a_deletion_cutover_parent '
-            'before delete or update of id on %I for each row '
-            'when (current_setting(''session_replication_role'') = ''replica'') '
-            'execute function guard_fenced_parent()', guard.parent
+            'create or replace trigger a_deletion_cutover_parent before delete or update of id '
+            'on %I for each row execute function guard_fenced_parent()', guard.parent
         );
     end loop;
 

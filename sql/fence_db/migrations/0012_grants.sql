@@ -20,8 +20,8 @@ begin
             )
     ), need (written, privilege, relation) as (
         values
-            (null, 'SELECT', 'artifact_unlink_fences'::regclass),
-            ('artifacts', 'SELECT', 'artifact_deletion_jobs'),
+            (null::text, 'SELECT', 'artifact_unlink_fences'::regclass),
+            (null, 'SELECT', 'artifact_deletion_jobs'),
             ('legal_holds', 'SELECT', 'fence_owners'),
             ('legal_holds', 'SELECT', 'refusal_slots'),
             ('legal_holds', 'UPDATE', 'refusal_slots')
@@ -43,6 +43,7 @@ begin
         select 2, rolname, format('%s on %s', privilege, relation)
         from writer join need on coalesce(need.written, writer.written) = writer.written
         where not has_table_privilege(writer.oid, relation, privilege)
+            and (writer.written, relation) <> ('legal_holds', 'artifact_deletion_jobs'::regclass)
         union
         select 3, rolname, format('EXECUTE on %s', proname) from writer, pg_proc
         where pronamespace = 'deletion_cutover'::regnamespace
