@@ -12,19 +12,19 @@ def manifest(api_version, kind, name, **fields):
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
 
 
-def volume(namespace, path):
+def volume(name, path, namespace, claim):
     """A PersistentVolume and its claim, which name each other and so bind at once."""
     size = {"storage": "1Gi"}
     common = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
     offer = {
         "capacity": size,
         "hostPath": {"path": str(path), "type": "Directory"},
-        "claimRef": {"namespace": namespace, "name": CLAIM},
+        "claimRef": {"namespace": namespace, "name": claim},
     }
-    request = {"resources": {"requests": size}, "volumeName": namespace}
+    request = {"resources": {"requests": size}, "volumeName": name}
     return [
-        manifest("v1", "PersistentVolume", namespace, spec=common | offer),
-        manifest("v1", "PersistentVolumeClaim", CLAIM, spec=common | request),
+        manifest("v1", "PersistentVolume", name, spec=common | offer),
+        manifest("v1", "PersistentVolumeClaim", claim, spec=common | request),
     ]
 
 

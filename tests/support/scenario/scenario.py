@@ -29,25 +29,18 @@ class Scenario:
         self.stage, self.cluster, self.namespace = stage, stage.cluster, namespace
         self.api = self.cluster.api.within(namespace)
         self.operator = Operator(stage, namespace, values)
-        self.volume = self.cluster.volumes / namespace
-        self.database = namespace.replace("-", "_")
+        self.volume = self.cluster.volumes / self._volume_name(manifests.CLAIM)
+        self.database = self._database_name(manifests.SECRET)
         self.url = stage.postgres.url(self.database)
         self.pod_url = stage.postgres.url(self.database, host=self.cluster.host_address)
         self._kubeconfigs = STATE / "users" / namespace
+        self._databases, self._volumes = [], []
 
     def create(self, restricted, operator):
-        self.stage.postgres.create_database(self.database, template=self.stage.template_database)
         self._kubeconfigs.mkdir(parents=True)
-        self.volume.mkdir()
-        self.open_volume()
         namespace = manifest("v1", "Namespace", self.namespace)
         namespace["metadata"]["labels"] = RESTRICTED if restricted else {}
         self.api.create(namespace)
-        on_nodes = self.cluster.volumes_on_nodes / self.namespace
-        volume, claim = manifests.volume(self.namespace, on_nodes)
-        self.api.create(volume)
-        url = {"DATABASE_URL": self.pod_url}
-        self.api.create(manifest("v1", "Secret", manifests.SECRET, stringData=url))
         if operator:
             self.operator.install()
         for user, roles in ROLES.items():
@@ -55,17 +48,23 @@ class Scenario:
                 self.grant(user, f"{self.operator.name}-{role}")
         # An author must be able to do by hand what the cutover will do.
         self.grant("release-manager", "edit")
-        # A claim made before the controller has seen its volume waits for the next full resync.
-        self.wait(volume["kind"], lambda it: it["status"]["phase"] == "Available", self.namespace)
-        self.api.create(claim)
-        self.wait(claim["kind"], lambda it: it["status"]["phase"] == "Bound")
+        self.add_database(manifests.SECRET)
+        self.add_volume(manifests.CLAIM)
         self.wait("ServiceAccount", bool, "default")
+
+    def start_over(self):
+        """No workloads, an empty volume and a database from before 0104. Locks stay."""
+        self.api.delete("DeletionCutover", None)
+        self._delete_workloads()
+        self.wait_gone("Pod")
+        self.wait_gone("DeletionCutover")
+        self._on_volumes("find", self.volume.name, "-mindepth", "1", "-delete")
+        self.stage.postgres.drop_database(self.database)
+        self.stage.postgres.create_database(self.database, template=self.stage.template_database)
 
     def remove(self):
         self.operator.uninstall()
-        for kind in WORKLOADS:
-            self.api.delete(kind, None)
-        self.api.delete("Pod", None, grace=1)
+        self._delete_workloads()
         for kind in "Pod", "DeletionCutover":
             for body in self.api.list(kind):
                 if body["metadata"].get("finalizers"):
@@ -73,11 +72,11 @@ class Scenario:
                         change = {"metadata": {"finalizers": None}}
                         self.api.patch(kind, body["metadata"]["name"], change)
         self.api.discard("Namespace", self.namespace)
-        self.api.discard("PersistentVolume", self.namespace)
-        self.stage.postgres.drop_database(self.database)
-        # Pods leave files that only root may delete.
-        files = self.cluster.volumes_on_nodes / self.namespace
-        self.cluster.node_exec(self.cluster.control_plane, "rm", "-rf", files, check=False)
+        for name in self._volumes:
+            self.api.discard("PersistentVolume", name)
+        self._on_volumes("rm", "-rf", *self._volumes, check=False)
+        for name in self._databases:
+            self.stage.postgres.drop_database(name)
         shutil.rmtree(self._kubeconfigs, ignore_errors=True)
 
     def diagnostics(self):
@@ -85,10 +84,32 @@ class Scenario:
 
     # Database and volume
 
+    def add_database(self, secret):
+        """A database from before 0104, and a Secret that holds its URL."""
+        postgres, name = self.stage.postgres, self._database_name(secret)
+        self._databases.append(
+            postgres.create_database(name, template=self.stage.template_database)
+        )
+        url = {"DATABASE_URL": postgres.url(name, host=self.cluster.host_address)}
+        self.api.create(manifest("v1", "Secret", secret, stringData=url))
+
+    def add_volume(self, claim):
+        name = self._volume_name(claim)
+        self._volumes.append(name)
+        (self.cluster.volumes / name).mkdir()
+        (self.cluster.volumes / name).chmod(0o777)
+        on_nodes = self.cluster.volumes_on_nodes / name
+        offer, request = manifests.volume(name, on_nodes, self.namespace, claim)
+        self.api.create(offer)
+        # A claim made before the controller has seen its volume waits for the next full resync.
+        self.wait(offer["kind"], lambda it: it["status"]["phase"] == "Available", name)
+        self.api.create(request)
+        self.wait(request["kind"], lambda it: it["status"]["phase"] == "Bound", claim)
+
     def sql(self, query, params=None):
         with psycopg.connect(self.url, autocommit=True) as connection:
             cursor = connection.execute(query, params)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
     def seed(self, tenant="acme", jobs=100, live=0):
         """Queue deletions for a new tenant, and return their files."""
@@ -206,3 +227,19 @@ class Scenario:
     def wait_gone(self, kind, name=None, labels=None, **options):
         options.setdefault("what", f"{kind} {name or labels} to go")
         self.api.wait_all(kind, lambda found: not found, name, labels, **options)
+
+    def _database_name(self, secret):
+        return f"{self.namespace}_{secret}".replace("-", "_")
+
+    def _volume_name(self, claim):
+        return f"{self.namespace}-{claim}"
+
+    def _delete_workloads(self):
+        for kind in WORKLOADS:
+            self.api.delete(kind, None)
+        self.api.delete("Pod", None, grace=1)
+
+    def _on_volumes(self, *command, **options):
+        """As root, since only root may delete the files that pods leave."""
+        there = ["env", "--chdir", self.cluster.volumes_on_nodes]
+        self.cluster.node_exec(self.cluster.control_plane, *there, *command, **options)

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 import yaml
+
 from fence_db.baseline import create_schema
 from fence_db.connection import Database
-
 from tests.support.cluster import images
 from tests.support.cluster.api import condition
 from tests.support.cluster.shell import REPOSITORY, locked

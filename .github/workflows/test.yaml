@@ -1,0 +1,46 @@
+name: Test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    env:
+      CLUSTER_ROUTE: stock
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+          cache: pip
+          cache-dependency-path: requirements/dev.txt
+      # The tests fetch the PostgreSQL versions that the runner lacks with it.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - uses: helm/kind-action@v1
+        with:
+          install_only: true
+          version: v0.31.0
+          kubectl_version: v1.34.3
+      - uses: azure/setup-helm@v4
+        with:
+          version: v3.19.0
+      - name: Install Prometheus and PgBouncer
+        run: |
+          sudo apt-get -qq update
+          sudo apt-get -qq install -y --no-install-recommends prometheus pgbouncer
+      - run: make test
