@@ -8,6 +8,7 @@ from cutover_operator import names, templates
 from cutover_operator.controller.api import Api
 from cutover_operator.kube import KubeError
 from cutover_operator.models.cutover import DeletionCutover
+from cutover_operator.models.reasons import Reason
 from cutover_operator.models.status import CutoverStatus
 
 _log = logging.getLogger(__name__)
@@ -48,5 +49,6 @@ def _news(earlier: CutoverStatus, status: CutoverStatus) -> Iterator[tuple[str, 
         (b.reason, b.object) for b in earlier.blockers + earlier.warnings if not b.self_clearing
     }
     for blocker in status.blockers + status.warnings:
-        if not blocker.self_clearing and (blocker.reason, blocker.object) not in told:
+        routine = blocker.self_clearing or blocker.reason == Reason.SIGNOFF_MISSING
+        if not routine and (blocker.reason, blocker.object) not in told:
             yield "Warning", blocker.reason, f"{blocker.message} Run: {blocker.command}"

@@ -129,7 +129,7 @@ class Loop(threading.Thread):
         decision = decide(replace(world, done=self._done, failure=self._failure))
         actions = decision.actions + decision.chores
 
-        if decision.status != earlier:
+        if decision.status != earlier or actions:
             self._store(decision.status)
         for _ in departed:
             self._departed.popleft()

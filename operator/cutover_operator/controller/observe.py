@@ -1,9 +1,12 @@
 """Reads a cutover's world. Whatever cannot be read raises, or becomes a finding."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
+from operator import not_
+from typing import Any, TypeVar, cast
 
 from cutover_operator import admission, names
 from cutover_operator.controller.api import Api, UnsupportedKind
@@ -20,11 +23,14 @@ from cutover_operator.models.base import Json
 from cutover_operator.models.cutover import DeletionCutover
 from cutover_operator.models.signoff import CutoverSignoff
 from cutover_operator.models.spec import WorkloadRef
-from cutover_operator.models.status import Blocker
+from cutover_operator.models.status import Blocker, Phase
 from fence_db import migrations
 from fence_db.facts import DatabaseFacts
 
 _AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
+_RECENT_SECONDS = 30
+
+T = TypeVar("T")
 
 
 class Observer:
@@ -38,6 +44,7 @@ class Observer:
         self._two_people = two_people
         self._dry_runs = DryRuns(api)
         self._migrations = migrations.checksums()
+        self._recent: dict[str, tuple[float, Any]] = {}
 
     def surroundings(self, cutover: DeletionCutover) -> World:
         """All that seldom changes: everything but the pods and the database."""
@@ -88,7 +95,8 @@ class Observer:
 
     def _claim_is_on_one_node(self, cutover: DeletionCutover, findings: list[Blocker]) -> bool:
         name = cutover.spec.storage.claim_name
-        if not (claim := self._api.find("PersistentVolumeClaim", name)):
+        read = partial(self._api.find, "PersistentVolumeClaim", name)
+        if not (claim := self._lately(f"claim {name}", read, keep=bool)):
             findings.append(self._say.claim_missing(name))
             return False
         modes = claim["spec"]["accessModes"]
@@ -101,7 +109,7 @@ class Observer:
         status = cutover.status
         approved = status.plan.terms.old_workloads if status.plan and status.gated_at else []
         refs: list[WorkloadRef] = [*status.stopped_workloads, *cutover.spec.old_workers.workloads]
-        autoscalers = [] if status.locked_at else self._autoscalers()
+        autoscalers = [] if status.locked_at else self._lately("autoscalers", self._autoscalers)
         found = {}
         for key, ref in {str(ref): ref for ref in [*refs, *approved]}.items():
             try:
@@ -138,16 +146,30 @@ class Observer:
         return found
 
     def _preflight(self, cutover: DeletionCutover) -> Preflight | None:
-        body = self._api.find("Job", names.preflight_name(cutover.metadata.name))
+        read = partial(self._api.find, "Job", names.preflight_name(cutover.metadata.name))
+        is_due = cutover.status.database_identity and not cutover.status.gated_at
+        body = read() if is_due else self._lately("preflight", read, keep=not_)
         return read_preflight(body) if body and _is_made_for(cutover, body) else None
 
     def _workers(self, cutover: DeletionCutover, findings: list[Blocker]) -> Workers | None:
-        if not (body := self._api.find("Deployment", names.workers_name(cutover.metadata.name))):
+        read = partial(self._api.find, "Deployment", names.workers_name(cutover.metadata.name))
+        is_due = cutover.status.gated_at or cutover.status.phase == Phase.MIGRATING
+        if not (body := read() if is_due else self._lately("workers", read, keep=not_)):
             return None
         if not _is_made_for(cutover, body):
             findings.append(self._say.workers_refused("another Deployment has that name"))
             return None
         return read_workers(body)
+
+    def _lately(
+        self, topic: str, read: Callable[[], T], keep: Callable[[T], bool] = lambda _: True
+    ) -> T:
+        """Spares the API server a read on which no guarantee rests, if its answer is the usual."""
+        until, answer = self._recent.get(topic, (0, None))
+        if time.monotonic() > until:
+            answer = read()
+            self._recent[topic] = time.monotonic() + _RECENT_SECONDS * keep(answer), answer
+        return cast(T, answer)
 
     def _owner_is_gone(self, cutover: DeletionCutover, database: DatabaseFacts | None) -> bool:
         if not (database and database.ticket) or database.ticket.owner == owner_of(cutover):

@@ -15,7 +15,8 @@ class Decision:
     """The status must be stored, by compare-and-swap, before any of the actions runs.
 
     So a proof is kept before its finalizer goes, a replica count before its workload is scaled,
-    and the intent to gate before the gate.
+    and the intent to gate before the gate. An unchanged status is stored too: that shows that the
+    other facts were read under this version of the cutover, and not under a later attempt.
     """
 
     status: CutoverStatus

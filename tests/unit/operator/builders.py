@@ -3,10 +3,12 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from cutover_operator.decision.blockers import Blockers
 from cutover_operator.decision.world import Workload, World
 from cutover_operator.inventory.pods import read_pod
 from cutover_operator.models.cutover import DeletionCutover
 from cutover_operator.models.plan import Requirement
+from cutover_operator.models.reasons import Reason
 from cutover_operator.models.signoff import CutoverSignoff
 from fence_db.facts import DatabaseFacts
 
@@ -14,6 +16,7 @@ START = datetime(2030, 1, 1, tzinfo=UTC)
 OWNER = "app/artifacts/cutover-uid"
 OLD = "Deployment/worker"
 MIGRATIONS = {"0001": "checksum"}
+DATABASE_DOWN = Blockers("app", "artifacts").database(Reason.DATABASE_UNAVAILABLE, "app-db", "down")
 SELECTOR = (Requirement(key="app", operator="In", values=["worker"]),)
 
 

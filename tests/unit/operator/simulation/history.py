@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import timedelta
 
 from cutover_operator.decision import actions as do
-from cutover_operator.decision.blockers import Blockers
 from cutover_operator.decision.decide import decide
 from cutover_operator.decision.world import Doubt, World
 from cutover_operator.models.reasons import Reason
@@ -15,7 +14,6 @@ from cutover_operator.models.status import Phase, Proof
 from tests.unit.operator import builders
 from tests.unit.operator.simulation.model import Model, Rejected
 
-DATABASE_DOWN = Blockers("app", "artifacts").database(Reason.DATABASE_UNAVAILABLE, "app-db", "down")
 NOT_LIVE = Doubt("admitted", admitted=True)
 PASSES_TO_FINISH = 40
 
@@ -46,14 +44,14 @@ def operator(model, chance):
             pods_are_fresh=True,
             departed=[] if chance() < 0.2 else departed,
             database=database,
-            findings=[] if database else [DATABASE_DOWN],
+            findings=[] if database else [builders.DATABASE_DOWN],
             done=done,
         )
         decision, done = decide(world), []
         yield
         with suppress(Rejected):
             cutover = world.cutover
-            if decision.status != cutover.status:
+            if decision.status != cutover.status or decision.actions or decision.chores:
                 model.store(world, decision.status)
                 cutover = model.cutover
             for action in decision.actions + decision.chores:
@@ -199,6 +197,11 @@ class History:
     def abort(self):
         self.model.sign("Abort", "responder")
 
+    def abort_in_an_outage(self):
+        if self.model.cutover.status.phase == Phase.MIGRATING:
+            self.model.database_is_up = False
+            self.abort()
+
     def pause(self):
         self.model.sign("Pause", "responder")
 
@@ -227,6 +230,7 @@ MISHAPS = [
     History.change_plan,
     History.sign_both,
     History.abort,
+    History.abort_in_an_outage,
     History.pause,
     History.forge_status,
 ]

@@ -133,7 +133,8 @@ class Model:
             pod.known = pod.facts.uid in named or (pod.known and pod.facts.uid not in running)
             pod.alive &= pod.known or pod.facts.uid in self.pods
         self.require(not (ended and self.database.stage == "gated"), "aborted after the gate")
-        self.edit(status=status)
+        if status != self.cutover.status:
+            self.edit(status=status)
 
     def perform(self, cutover, action):
         if isinstance(action, do.DatabaseAction):
