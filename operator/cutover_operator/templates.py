@@ -80,12 +80,15 @@ def preflight_job(cutover: DeletionCutover, node: str | None) -> Json:
 
 
 def workers_revision(cutover: DeletionCutover) -> str:
-    return _revision([pod_template(cutover), cutover.spec.new_workers.replicas])
+    replicas = cutover.spec.new_workers.replicas
+    return _revision([pod_template(cutover), replicas, cutover.metadata.uid])
 
 
 def preflight_revision(cutover: DeletionCutover) -> str:
     status = cutover.status
-    return _revision([pod_template(cutover), status.plan_digest, status.attempt])
+    return _revision(
+        [pod_template(cutover), status.plan_digest, status.attempt, cutover.metadata.uid]
+    )
 
 
 def revision_of(body: Json) -> str | None:

@@ -17,8 +17,6 @@ from fence_db import cutover as protocol
 from fence_db.errors import DatabaseError
 
 _AT_ONCE = 8
-# A pod that is gone, replaced or already being deleted: the next list shows which.
-_POD_MOVED_ON = (404, 409, 422)
 
 
 class Actor:
@@ -115,7 +113,9 @@ class Actor:
             else:
                 self._api.patch(self._api.path("Pod", action.name), patch, kube.STRATEGIC)
         except kube.KubeError as error:
-            if error.status not in _POD_MOVED_ON:
+            # It is gone, replaced or already being deleted. The next list shows which.
+            moved_on = "metadata.uid" in str(error) or "no new finalizers" in str(error)
+            if not (error.status in (404, 409) or moved_on):
                 raise
 
     def _scale(self, action: do.Scale) -> None:

@@ -49,7 +49,7 @@ class CutoverCollector(Collector):
         return [info, observed, phase, blockers, stalled, returning]
 
 
-def serve(fleet: Fleet, port: int, started: threading.Event) -> None:
+def serve(fleet: Fleet, port: int, started: threading.Event) -> ThreadingHTTPServer:
     def databases() -> Iterator[tuple[tuple[str, str], Database | None]]:
         for loop in fleet.loops:
             if loop.cutover and loop.cutover.status.gated_at:
@@ -81,6 +81,7 @@ def serve(fleet: Fleet, port: int, started: threading.Event) -> None:
 
     server = ThreadingHTTPServer(("", port), Handler)
     threading.Thread(target=server.serve_forever, name="monitoring", daemon=True).start()
+    return server
 
 
 def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:

@@ -62,7 +62,8 @@ class Observer:
         single_node = self._claim_is_on_one_node(cutover, findings)
         if not status.gated_at and (doubt := self._dry_runs.workers(cutover)):
             findings.append(self._say.workers_refused(doubt.message))
-        if lock and status.plan and status.preflight_passed and not status.gated_at:
+        passed = status.gated_at or (status.phase == Phase.MIGRATING and admission.is_gated(lock))
+        if lock and status.plan and status.preflight_passed and not passed:
             terms = status.plan.terms
             if lock == lock_for(cutover.metadata.name, terms, lock, gated=False):
                 world = replace(world, lock_doubt=self._dry_runs.lock(cutover, terms, lock))
