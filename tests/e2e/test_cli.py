@@ -1,0 +1,133 @@
+"""The plugin against one real cutover: first while it awaits approval, then once it is Active."""
+
+import json
+import shlex
+
+import pytest
+import yaml
+
+from tests.support.scenario import manifests
+
+HOST = "legacy-vm-1"
+TENANT = "marked-tenant"
+AWKWARD = "--CHG-1 | <b>it's</b> $(DATABASE_URL) \x1b[2J\n# forged"
+
+pytestmark = pytest.mark.xdist_group("cli")
+
+
+def cutover(s, line, *words, user=None, expect=0):
+    done = s.run("cutover", *shlex.split(line), *words, user=user, check=False)
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def drafted(stage):
+    with stage.scenario("cli") as s:
+        s.files = s.seed(TENANT, jobs=3)
+        web = s.old_pod_template("web")
+        web["spec"]["containers"][0]["args"] = ["serve"]
+        s.api.create(manifests.deployment("web", 0, web))
+        (s.old_pod,) = s.start_old_workers(replicas=1)
+        line = f"init deploy/worker --image {stage.image} --external-host {HOST}"
+        s.draft = cutover(s, line, user="release-manager")
+        body = yaml.safe_load(s.draft.stdout)
+        body["spec"]["newWorkers"]["replicas"] = 1
+        s.api_as("release-manager").create(body)
+        yield s
+
+
+@pytest.fixture(scope="module")
+def active(drafted):
+    s = drafted
+    digest = json.loads(cutover(s, "plan artifacts -o json").stdout)["digest"]
+    s.sign("HostStopped", host=HOST)
+    cutover(s, f"sign artifacts release -y --digest {digest}", user="release-manager")
+    s.signed = cutover(s, "--as security-officer sign artifacts Security -y --reason", AWKWARD)
+    s.watched = cutover(s, "status artifacts --watch --timeout 3m", user="responder")
+    return s
+
+
+def test_init_finds_the_secret_the_claim_and_the_other_writers(drafted):
+    spec = yaml.safe_load(drafted.draft.stdout)["spec"]
+    assert spec["database"] == {"secretKeyRef": {"name": "app-db", "key": "DATABASE_URL"}}
+    assert spec["storage"] == {
+        "claimName": "artifacts",
+        "otherWriters": [{"kind": "Deployment", "name": "web"}],
+    }
+    assert "Deployment/web can write the volume" in drafted.draft.stderr
+
+
+def test_sign_shows_the_plan_and_signs_nothing_unasked_or_unentitled(drafted):
+    s = drafted
+    unasked = cutover(s, "sign artifacts release", user="release-manager", expect=1)
+    for term in s.status()["planDigest"], "Deployment/worker", s.stage.image, HOST:
+        assert term in unasked.stdout
+    assert "--yes" in unasked.stderr
+
+    stale = f"sign artifacts release -y --digest sha256:{'1' * 64}"
+    assert "plan has changed" in cutover(s, stale, user="release-manager", expect=1).stderr
+    unentitled = cutover(s, "sign artifacts security -y", user="release-manager", expect=1)
+    assert "lacks the verb sign-security" in unentitled.stderr
+    assert s.api.list("CutoverSignoff") == []
+
+
+def test_a_watch_that_times_out_fails_and_says_what_is_missing(drafted):
+    watched = cutover(drafted, "status artifacts -w --timeout 1ms", expect=1)
+    assert f"sign artifacts host-stopped --host {HOST}" in watched.stdout
+    assert "AwaitingApproval, not Ready" in watched.stderr
+
+
+def test_completion_offers_the_namespaces_cutovers(drafted):
+    offered = drafted.run("kubectl_complete-cutover", "status", "-n", drafted.namespace, "art")
+    assert offered.stdout.split() == ["artifacts", ":4"]
+
+
+def test_a_watch_ends_with_the_checklist_done(active):
+    assert active.signed.stdout.rstrip().endswith("counted")
+    assert active.watched.stdout.count("✓") == 7
+    assert "1 of 1 old pod proven stopped" in active.watched.stdout
+
+
+def test_the_report_gives_the_evidence_and_no_secret(active):
+    s = active
+    report = cutover(s, "status artifacts -o markdown").stdout
+    (pod_row,) = [row for row in report.splitlines() if s.old_pod["metadata"]["uid"] in row]
+    assert "kubelet reported every container terminated" in pod_row
+    ((gated_at,),) = s.sql("select gated_at at time zone 'UTC' from deletion_cutover.state")
+    assert f"| Gate committed | {gated_at:%Y-%m-%d %H:%M:%S}Z |" in report
+    assert "| Release | `release-manager` |" in report
+    assert "| Security | `security-officer` |" in report
+    for absent in TENANT, s.files[0].name, s.pod_url, "\x1b", "\n# forged":
+        assert absent not in report
+
+
+def test_pause_and_resume_return_once_the_database_has_them(active):
+    s, reason = active, "select deletion_cutover.pause_reason()"
+    cutover(s, "pause artifacts --reason drill", user="responder")
+    assert s.sql(reason) == [("requested",)]
+    cutover(s, "resume artifacts --reason done", user="responder")
+    assert s.sql(reason) == [(None,)]
+    assert "pause" in cutover(s, "abort artifacts --reason late", user="responder", expect=1).stderr
+
+
+def test_a_hold_is_placed_in_the_callers_name_and_leaves_no_trace_in_the_cluster(active):
+    s = active
+    line = f"hold place artifacts {TENANT} --as responder -o yaml --reason"
+    placed = yaml.safe_load(cutover(s, line, AWKWARD).stdout)
+    holds = s.sql("select id, created_by, reason from legal_holds where active")
+    assert holds == [(placed["id"], "responder", AWKWARD)]
+    assert TENANT not in json.dumps(s.api.list("Pod") + s.api.list("Event"))
+
+    refused = cutover(s, "hold release artifacts no-such-hold", user="responder", expect=1)
+    assert refused.stderr.startswith("error: ")
+    s.wait_gone("Pod", labels={"deletioncutover.io/role": "toolbox"})
+
+
+def test_the_toolbox_runs_with_the_callers_rights_alone(active):
+    s = active
+    pods = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "create", "delete"]}
+    s.grant("no-exec", f"{s.operator.name}-viewer")
+    s.grant("no-exec", rules=[pods])
+    assert "HTTP 403" in cutover(s, "fences list artifacts --as no-exec", expect=1).stderr
