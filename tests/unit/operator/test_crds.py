@@ -49,4 +49,4 @@ def test_a_long_quotation_is_cut_to_fit_the_status():
 def test_the_reference_lists_every_reason():
     reference = (ROOT / "docs/reference.md").read_text()
 
-    assert [reason for reason in Reason if f"| `{reason}` |" not in reference] == []
+    assert [reason for reason in Reason if f"| `{reason}` " not in reference] == []
