@@ -32,8 +32,9 @@ class Format(StrEnum):
 
 def cluster_flag(*names: str, help: str) -> Any:
     def remember(ctx: typer.Context, param: typer.CallbackParam, value: str | None) -> None:
-        if value and param.name:
-            ctx.meta[param.name] = value
+        # An unset shell variable must not fall back to another cluster, or another identity.
+        if value is not None:
+            ctx.meta[str(param.name)] = not_blank(value)
 
     return typer.Option(*names, help=help, metavar="TEXT", callback=remember, expose_value=False)
 

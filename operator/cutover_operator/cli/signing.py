@@ -120,15 +120,16 @@ def _record(session: Session, spec: SignoffSpec, timeout: float) -> None:
     created = session.kube.send("POST", session.path(names.API_VERSION, names.SIGNOFFS), body)
     signoff = f"cutoversignoff/{created['metadata']['name']}"
     for cutover in session.follow(spec.cutover_name, timeout):
-        if outcome := _outcome(cutover.status, created["metadata"]["uid"], signoff):
-            print(f"{signoff} {outcome}")
+        if result := outcome(cutover.status, created["metadata"]["uid"], signoff):
+            print(f"{signoff} {result}")
             return
     for blocker in status_view.blockers(cutover.status):
         show(blocker, stderr=True)
     raise Failure(f"timed out: {signoff} is recorded, but the operator has not yet acted on it")
 
 
-def _outcome(status: CutoverStatus, uid: str, signoff: str) -> str | None:
+def outcome(status: CutoverStatus, uid: str, signoff: str) -> str | None:
+    """What to tell the signer, or None while there is more to wait for."""
     record = next((each for each in status.signoffs if each.uid == uid), None)
     if record is None:
         return None

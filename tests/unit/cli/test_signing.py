@@ -1,0 +1,47 @@
+import pytest
+
+from cutover_operator.cli import signing
+from cutover_operator.cli.errors import Failure
+from tests.unit.cli.samples import START, blocker, cutover, pod, signoff
+
+
+def outcome(record, **status):
+    return signing.outcome(cutover(signoffs=[record], **status).status, "s-1", "it")
+
+
+@pytest.mark.parametrize(
+    ("record", "status"),
+    [
+        (signoff("Release", uid="another"), {}),
+        (signoff("Pause", "Pending"), {"gatedAt": START}),
+        (signoff("Resume", "Pending"), {"gatedAt": START}),
+        (signoff("Abort", "Pending"), {}),
+        (signoff("Abort", "Counted"), {}),
+    ],
+)
+def test_a_command_waits_while_its_signoff_has_had_no_effect(record, status):
+    assert outcome(record, **status) is None
+
+
+def test_an_abort_is_done_once_it_is_applied():
+    assert outcome(signoff("Abort", "Applied"), phase="Aborted") == "applied: the phase is Aborted"
+
+
+def test_an_ignored_signoff_fails_with_the_operators_reason():
+    with pytest.raises(Failure, match="for another plan"):
+        outcome(signoff("Release", "Ignored", note="It is for another plan."))
+
+
+def test_a_pause_before_the_gate_does_not_pass_for_one_in_effect():
+    with pytest.raises(Failure, match="not paused now"):
+        outcome(signoff("Pause", "Pending"))
+
+
+def test_only_a_lost_pod_can_be_vouched_for():
+    status = cutover(
+        pods=[pod("w-0", "ContainersTerminated", uid="earlier"), pod("w-0"), pod("w-1")],
+        blockers=[blocker("NodeLost", "Pod/w-0"), blocker("PodStillRunning", "Pod/w-1")],
+    ).status
+    assert signing.lost_pod(status, "w-0").uid == "w-0-uid"
+    with pytest.raises(Failure, match=r"those that do: w-0$"):
+        signing.lost_pod(status, "w-1")
