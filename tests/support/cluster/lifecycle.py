@@ -94,9 +94,9 @@ def _create():
 
     (_create_from_packages if route == "packages" else _create_stock)(cluster, config)
 
+    cluster.kubectl("apply", "--filename", Path(__file__).with_name("node-access.yaml"))
     for node in cluster.nodes:
         wait_for(lambda node=node: cluster.node_is_ready(node), f"node {node}", timeout=300)
-    tool("kubectl")
     cluster.record()
     return cluster
 

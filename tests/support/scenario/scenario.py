@@ -6,7 +6,8 @@ from contextlib import suppress
 
 import psycopg
 
-from tests.support import seed
+from cutover_operator import admission
+from tests.support import policies, seed
 from tests.support.cluster.api import Api, ApiError, is_ready
 from tests.support.cluster.shell import STATE, run
 from tests.support.cluster.tools import tool
@@ -51,6 +52,9 @@ class Scenario:
         self.add_database(manifests.SECRET)
         self.add_volume(manifests.CLAIM)
         self.wait("ServiceAccount", bool, "default")
+        if operator:
+            # A sign-off made before the policy is live never counts.
+            policies.wait_enforced(policies.as_operator(self), admission.guard_probe())
 
     def start_over(self):
         """No workloads, an empty volume and a database from before 0104. Locks stay."""
