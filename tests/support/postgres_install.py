@@ -1,4 +1,4 @@
-"""Finds or fetches the programs of a PostgreSQL major version, and PgBouncer.
+"""Finds or fetches the programs of a PostgreSQL major version, and the tools that tests need.
 
     python -m tests.support.postgres_install [VERSION...]
 
@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 
 from tests.support.cluster import packages
-from tests.support.cluster.shell import CACHE, SetupError, cached, locked, run
+from tests.support.cluster.shell import CACHE, SetupError, cached, run
 
 SYSTEM = Path("/usr/lib/postgresql")
 SUITE_VERSION = 17
@@ -43,7 +43,7 @@ def own_version():
     if not _installed():
         packages.install_host_packages()
         needed = run("apt-cache", "depends", "postgresql").stdout
-        _apt_install(re.search(r"postgresql-\d+", needed)[0])
+        packages.apt_install(re.search(r"postgresql-\d+", needed)[0])
     return max(_installed())
 
 
@@ -57,15 +57,16 @@ def binaries(version):
     if version == SUITE_VERSION and os.geteuid() == 0:
         return _from_debian(version)
     if platform.machine() == "x86_64":
-        return packages._conda(STORE / f"postgres-{version}", f"postgresql={version}") / "bin"
+        return packages.conda_tree(STORE / f"postgres-{version}", f"postgresql={version}") / "bin"
     return _from_wheel(version)
 
 
-def pgbouncer():
+def program(name):
+    """The path of a program whose Debian package has the same name."""
     search = f"{os.environ['PATH']}:/usr/sbin"
-    if not shutil.which("pgbouncer", path=search):
-        _apt_install("pgbouncer")
-    return shutil.which("pgbouncer", path=search)
+    if not shutil.which(name, path=search):
+        packages.apt_install(name)
+    return shutil.which(name, path=search)
 
 
 def _installed():
@@ -80,19 +81,9 @@ def _major(server):
     return int(re.search(r"\d+", run(server, "--version").stdout)[0])
 
 
-def _apt_install(package):
-    if os.geteuid() != 0 or not shutil.which("apt-get"):
-        raise SetupError(f"install the package {package}")
-    with locked("apt"):
-        apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
-        run(*apt, "update")
-        install = [*apt, "install", "-y", "--no-install-recommends", package]
-        run(*install, env={"DEBIAN_FRONTEND": "noninteractive"})
-
-
 def _from_debian(version):
     """A newer Debian's build, started through that release's own C library."""
-    tree = packages._debian(STORE / f"postgres-{version}", "extract", [f"postgresql-{version}"])
+    tree = packages.debian_tree(STORE / f"postgres-{version}", "extract", [f"postgresql-{version}"])
     home = Path(f"usr/lib/postgresql/{version}")
     libraries = tree / f"usr/lib/{platform.machine()}-linux-gnu"
     loader = [str(next(libraries.glob("ld-linux*"))), "--library-path", str(libraries)]
@@ -102,9 +93,9 @@ def _from_debian(version):
         (directory / home / "bin").mkdir(parents=True)
         for shared in (home / "lib", "usr/share"):
             (directory / shared).symlink_to(tree / shared)
-        for program in (tree / home / "bin").iterdir():
-            launcher = directory / home / "bin" / program.name
-            command = shlex.join([*loader, "--argv0", str(launcher), str(program)])
+        for binary in (tree / home / "bin").iterdir():
+            launcher = directory / home / "bin" / binary.name
+            command = shlex.join([*loader, "--argv0", str(launcher), str(binary)])
             launcher.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
             launcher.chmod(0o755)
 
@@ -134,4 +125,5 @@ def _from_wheel(version):
 if __name__ == "__main__":
     for wanted in map(int, sys.argv[1:] or versions()):
         print(run(binaries(wanted) / "postgres", "--version").stdout, end="")
-    print(run(pgbouncer(), "--version").stdout.splitlines()[0])
+    for name in ("openssl", "pgbouncer", "strace"):
+        print(program(name))

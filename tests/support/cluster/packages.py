@@ -23,27 +23,27 @@ EMULATOR_PACKAGES = ["qemu-user", "libc6-amd64-cross", "libgcc-s1-amd64-cross"]
 
 def tools_tree():
     packages = ["docker-cli", "kind", "kubectl", "prometheus", "promtool"]
-    return _debian("tools", "extract", packages + (EMULATOR_PACKAGES if EMULATED else []))
+    return debian_tree("tools", "extract", packages + (EMULATOR_PACKAGES if EMULATED else []))
 
 
 def node_tree():
     """A node's operating system. Our private Docker engine runs from it too."""
     node = ["systemd", "systemd-sysv", "dbus", "mount", "procps", "busybox-static", "etcd-server"]
     runtime = ["containerd", "runc", "containernetworking-plugins", "iptables", "iproute2"]
-    return _debian("node", "essential", [*node, *runtime, "docker.io"])
+    return debian_tree("node", "essential", [*node, *runtime, "docker.io"])
 
 
 def python_tree():
     """Stands in for the Dockerfile's default base image."""
-    return _debian("python", "essential", ["python3", "python3-venv", "procps"])
+    return debian_tree("python", "essential", ["python3", "python3-venv", "procps"])
 
 
 def kubernetes_tree():
-    return _conda("kubernetes", f"kubernetes-server={KUBERNETES_VERSION}")
+    return conda_tree("kubernetes", f"kubernetes-server={KUBERNETES_VERSION}")
 
 
 def helm_tree():
-    return _conda("helm", f"kubernetes-helm={HELM_VERSION}")
+    return conda_tree("helm", f"kubernetes-helm={HELM_VERSION}")
 
 
 def emulator(root):
@@ -56,18 +56,28 @@ def emulator(root):
 
 
 def install_host_packages():
-    if os.geteuid() != 0 or not shutil.which("apt-get"):
+    if not _can_install():
         raise SetupError(
             "install Docker, kind, kubectl, helm and prometheus (with promtool), "
             "or run as root on Debian 12 or 13, where they are fetched for you"
         )
+    missing = [package for name, package in HOST_PACKAGES.items() if not shutil.which(name)]
+    if missing or not _mirrors():
+        apt_install("debian-archive-keyring", *missing)
+
+
+def apt_install(*names):
+    if not _can_install():
+        raise SetupError(f"install the package {', '.join(names)}")
     with locked("apt"):
-        missing = [package for name, package in HOST_PACKAGES.items() if not shutil.which(name)]
-        if missing or not _mirrors():
-            apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
-            run(*apt, "update")
-            install = [*apt, "install", "-y", "--no-install-recommends", "debian-archive-keyring"]
-            run(*install, *missing, env={"DEBIAN_FRONTEND": "noninteractive"})
+        apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
+        run(*apt, "update")
+        install = [*apt, "install", "-y", "--no-install-recommends", *names]
+        run(*install, env={"DEBIAN_FRONTEND": "noninteractive"})
+
+
+def _can_install():
+    return os.geteuid() == 0 and shutil.which("apt-get")
 
 
 def _mirrors():
@@ -75,7 +85,7 @@ def _mirrors():
     return run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()
 
 
-def _debian(name, variant, packages):
+def debian_tree(name, variant, packages):
     def build(directory):
         install_host_packages()
         if not (mirrors := _mirrors()):
@@ -94,7 +104,7 @@ def _debian(name, variant, packages):
     return cached(name, [SUITE, variant, packages], build)
 
 
-def _conda(name, requirement):
+def conda_tree(name, requirement):
     def build(directory):
         if not shutil.which("micromamba"):
             raise SetupError(f"install micromamba, which fetches {requirement} from conda-forge")

@@ -18,6 +18,8 @@ NAMESPACE_MANIFEST = {
     "metadata": {"name": NAMESPACE, "labels": RESTRICTED},
 }
 PLACEHOLDER = "release-placeholder"
+# Every release's copy is the same and binds in all namespaces, and each takes seconds to compile.
+LOCK_POLICY = "shared-old-workers"
 
 
 class Operator:
@@ -36,7 +38,11 @@ class Operator:
         here = {"kubernetes.io/hostname": self._cluster.control_plane}
         values = {"watchNamespaces": [PLACEHOLDER], "nodeSelector": here} | self._values
         rendered = _render(self._cluster, json.dumps(values, sort_keys=True))
-        return json.loads(rendered.replace(PLACEHOLDER, self.name))
+        rendered = rendered.replace(f"{PLACEHOLDER}-old-workers", LOCK_POLICY)
+        objects = json.loads(rendered.replace(PLACEHOLDER, self.name))
+        for body in filter(_is_shared, objects):
+            body["metadata"] = {"name": LOCK_POLICY}
+        return objects
 
     @property
     def deployment(self):
@@ -50,11 +56,11 @@ class Operator:
         for body in self.objects:
             if not skip(body):
                 self.api.apply(body)
-                if body not in self._installed:
+                if body not in self._installed and not _is_shared(body):
                     self._installed.append(body)
 
     def uninstall(self):
-        """Unlike `helm uninstall`, this takes the admission policies too."""
+        """Unlike `helm uninstall`, this takes the release's guard policy too."""
         if self._installed:
             with suppress(ApiError):
                 self.api.delete("Deployment", self.name)
@@ -63,6 +69,11 @@ class Operator:
             body = self._installed.pop()
             api = self.api.within(body["metadata"].get("namespace", NAMESPACE))
             api.discard(body["kind"], body["metadata"]["name"])
+
+    def remove_lock_policy(self):
+        """For everyone, until the next `install`: the scenario must be exclusive."""
+        for body in filter(_is_shared, self.objects):
+            self.api.discard(body["kind"], LOCK_POLICY)
 
     def pods(self):
         return self.api.list("Pod", self.labels)
@@ -80,9 +91,21 @@ class Operator:
         return "".join(self.api.logs(pod) for pod in self.pods())
 
 
+def _is_shared(body):
+    return body["metadata"]["name"] == LOCK_POLICY
+
+
 @cache
 def _render(cluster, values):
     """Helm is slow under emulation, so each set of values is rendered once, for any name."""
-    template = ["template", PLACEHOLDER, CHART, "--namespace", NAMESPACE, "--values", "-"]
+    template = [
+        "template",
+        PLACEHOLDER,
+        CHART,
+        "--namespace",
+        NAMESPACE,
+        "--no-hooks",
+        "--values=-",
+    ]
     documents = yaml.safe_load_all(cluster.helm(*template, input=values).stdout)
     return json.dumps([document for document in documents if document])
