@@ -355,7 +355,45 @@ spec:
                             type: object
                         type: object
                       spec:
-                        description: Part of a PodSpec. The container is named `worker`.
+                        description: Any part of a PodSpec. The workers' container is named `worker`,
+                          its volume `artifacts`.
+                        properties:
+                          containers:
+                            items:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 32
+                            type: array
+                          initContainers:
+                            items:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 32
+                            type: array
+                          volumes:
+                            items:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 128
+                            type: array
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -638,6 +676,7 @@ spec:
                       - KubernetesRefused
                       - DeletionPaused
                       - OldWorkerReturning
+                      - PlanFrozen
                       type: string
                     object:
                       description: Kind/name of what is in the way.
@@ -701,6 +740,7 @@ spec:
                       - KubernetesRefused
                       - DeletionPaused
                       - OldWorkerReturning
+                      - PlanFrozen
                       type: string
                     object:
                       description: Kind/name of what is in the way.
@@ -924,6 +964,13 @@ spec:
                 - restored
                 - drift
                 type: string
+              colocateWith:
+                additionalProperties:
+                  maxLength: 4096
+                  type: string
+                maxProperties: 128
+                type: object
+                description: 'With a ReadWriteOnce claim: whose node the workers join.'
               workers:
                 properties:
                   desired:
@@ -1153,6 +1200,16 @@ spec:
         - name: operator
           image: "deletion-cutover:0.1.0"
           imagePullPolicy: IfNotPresent
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 160Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           command: [cutover, operator]
           args:
             - --all-namespaces
@@ -1170,16 +1227,6 @@ spec:
           readinessProbe:
             httpGet: {path: /health/ready, port: metrics}
             timeoutSeconds: 5
-          resources:
-            limits:
-              memory: 512Mi
-            requests:
-              cpu: 50m
-              memory: 160Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
 ---
 # Source: deletion-cutover/templates/policy-guard.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -22,8 +22,8 @@ metadata:
 
 
 def render(values=None, *options, release=RELEASE):
-    command = tool("helm"), "template", release, CHART, "--namespace", NAMESPACE, "--values", "-"
-    return run(*command, *options, input=json.dumps(values or {})).stdout
+    command = tool("helm"), "template", release, CHART, "--namespace", NAMESPACE, "--no-hooks"
+    return run(*command, *options, "--values", "-", input=json.dumps(values or {})).stdout
 
 
 def objects(values=None):

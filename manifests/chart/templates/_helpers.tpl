@@ -40,3 +40,30 @@ annotations:
 - {{ merge (dict "subresource" "scale" "verb" "patch") . | toJson }}
 {{- end }}
 {{- end }}
+
+{{- /* What the operator and the uninstall check share. */ -}}
+{{- define "cutover.pod" -}}
+serviceAccountName: {{ .Release.Name }}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with get $.Values $field }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "cutover.container" -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
+{{- /* A tag of digits arrives as a float, which would print with an exponent. */ -}}
+{{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
+image: {{ printf "%s:%v" .Values.image.repository $tag | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}

@@ -25,21 +25,10 @@ spec:
       annotations: {{ toJson . }}
       {{- end }}
     spec:
-      serviceAccountName: {{ .Release.Name }}
-      enableServiceLinks: false
-      securityContext:
-        {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- with get $.Values $field }}
-      {{ $field }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
+      {{- include "cutover.pod" . | nindent 6 }}
       containers:
         - name: operator
-          {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
-          {{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end }}
-          image: {{ printf "%s:%v" .Values.image.repository $tag | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "cutover.container" . | nindent 10 }}
           command: [cutover, operator]
           args:
             {{- range .Values.watchNamespaces }}
@@ -64,9 +53,3 @@ spec:
           readinessProbe:
             httpGet: {path: /health/ready, port: metrics}
             timeoutSeconds: 5
-          resources:
-            {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
