@@ -7,6 +7,8 @@ from tests.support.cluster.shell import wait_for
 from tests.support.manifests import MANIFESTS
 from tests.support.policies import denial, install_without_operator, refusal
 
+pytestmark = pytest.mark.xdist_group("authors")
+
 ROLLOUT = {"group": "argoproj.io", "kind": "Rollout", "resource": "rollouts"}
 RIGHTS = {
     "secret": {

@@ -19,6 +19,8 @@ from tests.support.policies import (
 )
 from tests.support.scenario.manifests import manifest
 
+pytestmark = pytest.mark.xdist_group("lock")
+
 LOCK = admission.lock_name("artifacts")
 ROOT = "ARTIFACT_STORAGE_ROOT"
 WORKER = Rule.selecting("Deployment/worker", {"matchLabels": {"app": "worker"}}, {ROOT: ""})

@@ -1,0 +1,29 @@
+"""A real Helm release for a scenario, installed by the commands in docs/install.md."""
+
+from contextlib import contextmanager
+
+from cutover_operator import admission
+from tests.support.docs import Reader
+from tests.support.policies import as_operator, wait_enforced
+
+
+@contextmanager
+def helm_installation(scenario, folder):
+    reader, operator = Reader(scenario, folder), scenario.operator
+    # The docs must grant what the harness would have, all but the right to edit the application.
+    scenario.api.delete("RoleBinding", None)
+    scenario.grant("release-manager", "edit")
+    try:
+        reader.follow("install.md", "Install with Helm")
+        reader.follow("install.md", "Give people their roles")
+        wait_enforced(as_operator(scenario), admission.guard_probe())
+        yield reader
+    except Exception as error:
+        error.add_note(scenario.diagnostics())
+        raise
+    finally:
+        uninstall = "uninstall", operator.name, "--no-hooks", "--ignore-not-found"
+        scenario.cluster.helm(*uninstall, "--namespace", operator.namespace)
+        operator.api.discard("Job", f"{operator.name}-no-cutover-in-progress")
+        for kind in "ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy":
+            scenario.api.delete(kind, None, labels={"app.kubernetes.io/instance": operator.name})
