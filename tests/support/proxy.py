@@ -21,8 +21,10 @@ from urllib.parse import urlsplit
 # after:   the server commits, and the reply is dropped.
 # late:    the client is cut at once; the server gets the request only on `deliver.set()`.
 # stall:   nothing is cut; the request waits for `deliver.set()`.
+# linger:  nothing is cut; the server commits, and its reply waits for `deliver.set()`.
 CUTS = ("before", "during", "after", "late")
 ENCRYPTION_REQUESTS = (80877103, 80877104)
+READY = b"Z\0\0\0\5I"
 
 
 @dataclass
@@ -106,7 +108,7 @@ class _Session:
     def __init__(self, proxy, client, server):
         self.proxy, self.client, self.server = proxy, client, server
         self.requests, self.statements = client.makefile("rb"), {}
-        self.muted, self.answered = False, threading.Event()
+        self.muted, self.answered, self.lingering = False, threading.Event(), None
 
     def run(self):
         with self.requests:
@@ -134,7 +136,9 @@ class _Session:
         if fault.when in ("late", "stall"):
             fault.fired.set()
             fault.deliver.wait(120)
-        if fault.when == "stall":
+        if fault.when == "linger":
+            self.lingering = fault
+        if fault.when in ("stall", "linger"):
             self.server.sendall(request)
             return
         if fault.when != "before":
@@ -181,12 +185,19 @@ class _Session:
 
     def _relay_replies(self):
         with suppress(OSError):
-            tail = b""
+            withheld = b""
             while data := self.server.recv(1 << 16):
-                if not self.muted:
-                    self.client.sendall(data)
-                elif (tail := (tail + data)[-6:]) == b"Z\0\0\0\5I":
+                withheld += data
+                if (self.muted or self.lingering) and not withheld.endswith(READY):
+                    continue
+                if self.muted:
                     break
+                if fault := self.lingering:
+                    self.lingering = None
+                    fault.fired.set()
+                    fault.deliver.wait(120)
+                self.client.sendall(withheld)
+                withheld = b""
         self.answered.set()
         _close(self.client)
 

@@ -1,0 +1,45 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tests.db.harness.databases import serve
+from tests.support.postgres_install import versions
+
+
+@pytest.fixture(scope="session", params=versions(), ids="pg{}".format)
+def version(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def databases(version):
+    with serve(version, tls=True) as running:
+        yield running
+
+
+@pytest.fixture
+def open_site(databases, tmp_path_factory):
+    """Opens a site at a stage. The test fails if the server meets a deadlock meanwhile."""
+    with ExitStack() as sites, databases.server.log.open() as log:
+        log.seek(0, os.SEEK_END)
+        yield lambda stage: sites.enter_context(
+            databases.site(stage, tmp_path_factory.mktemp("site"))
+        )
+        assert "deadlock detected" not in log.read()
+
+
+@pytest.fixture
+def site(open_site):
+    """After the gate."""
+    return open_site("gated")
+
+
+@pytest.fixture
+def prepared(open_site):
+    return open_site("prepared")
+
+
+@pytest.fixture
+def baseline(open_site):
+    return open_site("baseline")

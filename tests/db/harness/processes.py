@@ -1,0 +1,116 @@
+"""The product's commands, as real processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.cluster import shell
+from tests.support.postgres_install import program
+
+BIN = Path(sys.executable).parent
+PATIENCE = int(os.environ.get("DB_TESTS_PATIENCE", "60"))
+
+
+def wait_for(condition, what, interval=0.02):
+    return shell.wait_for(condition, what, timeout=PATIENCE, interval=interval)
+
+
+def failing_syscall(name, how):
+    """The words before a command, so that the kernel interface itself reports the fault."""
+    quiet = ["-D", "-f", "-o", os.devnull]
+    return [program("strace"), *quiet, "-e", f"trace={name}", "-e", f"inject={name}:{how}"]
+
+
+def obeying_permissions():
+    """The words before a command, so that file modes bind it even as root."""
+    return ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+
+
+class Result:
+    def __init__(self, finished):
+        self.status, self.stdout = finished.returncode, finished.stdout
+        self.text = finished.stdout + finished.stderr
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+def run(command, env, exits):
+    """Run to the end. `exits` is the status that it must have, or None for any."""
+    result = Result(
+        subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
+    )
+    assert exits in (None, result.status), f"exited {result.status}: {result.text}"
+    assert "Traceback" not in result.text, result.text
+    return result
+
+
+class Process:
+    """A background process that logs JSON lines."""
+
+    def __init__(self, command, env, log):
+        self.log = log
+        with log.open("w") as output:
+            self._process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
+
+    @property
+    def running(self):
+        return self._process.poll() is None
+
+    @property
+    def id(self):
+        return self.wait_event("started")["worker"]
+
+    def events(self, name):
+        lines = self.log.read_text().split("\n")[:-1]
+        events = (json.loads(line) for line in lines if line.startswith("{"))
+        return [event for event in events if event["event"] == name]
+
+    def wait_event(self, name, **fields):
+        def found():
+            was_running = self.running
+            matching = [event for event in self.events(name) if fields.items() <= event.items()]
+            assert matching or was_running, f"exited before {name}:\n{self.log.read_text()}"
+            return matching
+
+        return wait_for(found, f"the event {name} {fields}")[0]
+
+    def signal(self, number):
+        self._process.send_signal(number)
+
+    def wait(self):
+        return self._process.wait(PATIENCE)
+
+    def stop(self):
+        self.signal(signal.SIGTERM)
+        assert self.wait() == 0, self.log.read_text()
+
+    def kill(self):
+        self._process.kill()
+        self.wait()
+
+    def get(self, path):
+        url = f"http://127.0.0.1:{self.wait_event('listening')['port']}{path}"
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            reply = direct.open(url, timeout=PATIENCE)
+        except urllib.error.HTTPError as error:
+            reply = error
+        with reply:
+            return reply.status, reply.read().decode()
+
+    def metrics(self):
+        """Each sample by name, with its label's value after a colon."""
+        return {
+            ":".join([sample.name, *sample.labels.values()]): sample.value
+            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for sample in family.samples
+        }

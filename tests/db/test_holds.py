@@ -1,0 +1,296 @@
+"""Holds against unlinks: G1, G4 and G5."""
+
+import os
+
+import pytest
+
+from tests.db.harness.processes import wait_for
+from tests.db.harness.site import REASON, refused
+from tests.support import seed
+
+
+def reactivate(connection, hold):
+    connection.execute("update legal_holds set active = true where id = %s", [hold])
+
+
+@pytest.fixture(params=["insert", "reactivate", "retarget"])
+def write_hold(request, site):
+    """Each way in which a statement can put acme under a hold."""
+    if request.param == "insert":
+        return lambda connection: seed.add_hold(connection, "acme")
+    if request.param == "reactivate":
+        hold = seed.add_hold(site.web, "acme", active=False)
+        return lambda connection: reactivate(connection, hold)
+    seed.add_hold(site.web, "globex")
+    return lambda connection: connection.execute("update legal_holds set tenant_id = 'acme'")
+
+
+def refuse_a_hold(site, login="acme"):
+    """The writer's own short timeout spares the test the full wait."""
+    connection = site.connect("web")
+    connection.execute("set statement_timeout = '200ms'")
+    with refused("57014"):
+        seed.add_hold(connection, login)
+
+
+def test_d01_the_old_worker_loses_a_held_file(baseline, tmp_path):
+    jobs = baseline.queue()
+    worker = baseline.start_old_worker(OLD_WORKER_STALL_UNTIL=tmp_path / "go")
+    worker.wait_event("stalled")
+
+    seed.add_hold(baseline.web, "acme")
+    assert baseline.kept(jobs) == jobs
+    (tmp_path / "go").touch()
+
+    worker.wait_event("completed")
+    assert baseline.kept(jobs) == []
+
+
+def test_d01_a_hold_between_claim_and_begin_keeps_the_file(site):
+    jobs = site.queue(count=3)
+    worker, go_on = site.park_worker("after claim")
+
+    seed.add_hold(site.web, "acme")
+    go_on()
+    worker.stop()
+
+    assert site.kept(jobs) == jobs
+    assert site.fences() == []
+    for row in map(site.job, jobs):
+        assert (row.status, row.attempt_count, row.last_error_class) == (
+            "available", 0, "legal_hold",
+        )  # fmt: skip
+
+
+def test_d01_a_hold_between_begin_and_unlink_is_not_acknowledged_before_the_unlink(site):
+    jobs = site.queue()
+    _, go_on = site.park_worker("after begin")
+
+    hold = site.begin_hold()
+    assert site.kept(jobs) == jobs
+    go_on()
+
+    hold.result()
+    assert (site.kept(jobs), site.outcomes(jobs), site.unresolved()) == ([], ["deleted"], [])
+
+
+def test_d02_a_begin_waits_for_an_uncommitted_hold_and_is_held(site, write_hold):
+    lease = site.lease(*site.queue())
+    with site.web.transaction():
+        write_hold(site.web)
+        begun = site.background.submit(lease.begin)
+        site.wait_until_blocked(lease.connection, begun)
+    assert begun.result() == "held"
+    assert site.fences() == []
+
+
+def test_d02_a_batch_skips_the_tenant_of_an_uncommitted_hold(site, write_hold):
+    held, others = site.queue("acme", 3), site.queue("initech", 3)
+    with site.web.transaction():
+        write_hold(site.web)
+        worker = site.start_worker()
+        wait_for(lambda: not site.kept(others), "the other tenant's files to go")
+    worker.stop()
+    site.let_time_pass()
+    site.drain()
+    assert site.kept(held) == held
+
+
+def test_d02_a_hold_waits_for_an_uncommitted_fence_and_then_for_its_settlement(site, write_hold):
+    lease, connection = site.lease(*site.queue()), site.connect("web")
+    with lease.connection.transaction():
+        assert lease.begin() == "authorized"
+        hold = site.background.submit(write_hold, connection)
+        site.wait_until_blocked(connection, hold)
+    site.wait_until_blocked(connection, hold)
+    assert not hold.done()
+
+    lease.finish()
+    hold.result()
+    assert site.value("select count(*) from legal_holds where active and tenant_id = 'acme'") == 1
+
+
+def test_d02_a_fence_that_stays_refuses_the_hold(site, write_hold):
+    site.fence(*site.queue())
+    with refused("B4401"):
+        write_hold(site.web)
+    assert site.value("select count(*) from legal_holds where active and tenant_id = 'acme'") == 0
+
+
+def test_d02_a_fence_delays_neither_a_release_nor_an_inactive_hold(site):
+    hold = seed.add_hold(site.web, "globex")
+    site.fence(*site.queue())
+    seed.add_hold(site.web, "acme", active=False)
+    seed.release_hold(site.web, hold)
+    assert site.value("select count(*) from legal_holds where not active") == 2
+
+
+def test_d02_a_writer_in_replica_mode_waits_like_any_other(site):
+    site.fence(*site.queue())
+    site.admin.execute("set session_replication_role = replica; set statement_timeout = '200ms'")
+    with refused("57014"):
+        seed.add_hold(site.admin, "acme")
+
+
+def test_d03_a_hundred_holds_land_in_a_purge_at_full_speed(site):
+    tenant = site.tenant()
+    worker = site.start_worker(lanes=2)
+    turned_down = """
+        select from artifact_deletion_jobs
+        where status = 'available' and available_at > now() and last_error_class = 'legal_hold'
+        limit 1
+    """
+
+    due = """
+        select from artifact_deletion_jobs where status = 'available' and available_at <= now()
+        limit 1
+    """
+
+    def files():
+        return sum(len(names) for _, _, names in os.walk(site.root))
+
+    def purging():
+        if not (fenced := site.unresolved()) and not site.rows(due):
+            site.queue(tenant, 100)
+        return fenced
+
+    for _ in range(100):
+        site.wake_jobs()
+        if files() < 1000:
+            site.queue(tenant, 1000)
+        wait_for(purging, "a batch to be under way", interval=0.002)
+        hold = seed.add_hold(site.web, "acme")
+        held = files()
+        assert site.unresolved() == []
+        held += len(site.queue(tenant))
+        wait_for(lambda: site.rows(turned_down), "the worker to meet the hold", interval=0.002)
+        assert files() == held
+        seed.release_hold(site.web, hold)
+    worker.stop()
+
+
+@pytest.mark.parametrize("ended_by", ["hold", "resume"])
+def test_d07_a_refused_hold_pauses_its_tenant_alone(site, ended_by):
+    tenant = site.tenant()
+    stuck = site.fence(*site.queue(tenant))
+    refusal = site.place_hold(exits=1)
+    assert "NOT placed" in refusal.text
+    assert "fences settle" in refusal.text
+    stuck.finish()
+
+    jobs, others = site.queue(tenant, 3), site.queue("globex", 3)
+    site.resume()
+    site.drain()
+    assert (site.kept(jobs), site.kept(others)) == (jobs, [])
+    assert {site.job(job).attempt_count for job in jobs} == {0}
+    listed = site.fence_db("hold", "list", "--json").json
+    assert listed == {"holds": [], "paused_tenants": [{"tenant": "acme", "reason": "hold_refused"}]}
+
+    if ended_by == "hold":
+        seed.release_hold(site.web, seed.add_hold(site.web, "acme"))
+        site.let_time_pass()
+    else:
+        site.resume("--tenant", "ACME")
+    site.drain()
+    assert site.kept(jobs) == []
+
+
+def test_d07_the_pause_outlasts_a_rolled_back_hold_and_a_rename(site):
+    tenant = site.tenant()
+    stuck = site.fence(*site.queue(tenant))
+    refuse_a_hold(site)
+    stuck.finish()
+
+    with site.web.transaction(force_rollback=True):
+        seed.add_hold(site.web, "acme")
+    site.web.execute("update installations set account_login = 'acme-renamed'")
+
+    lease = site.lease(*site.queue(tenant))
+    with refused():
+        lease.begin()
+
+
+def test_d07_other_tenants_are_erased_while_a_hold_waits(site):
+    site.fence(*site.queue())
+    others = site.queue("globex", 3)
+    worker, go_on = site.park_worker("after claim")
+
+    # The open transaction keeps the waiting hold's locks for as long as the test needs.
+    with site.web.transaction():
+        site.web.execute("select pg_advisory_xact_lock(boardreadyops_hold_unlink_lock_key('acme'))")
+        hold = site.begin_hold()
+        go_on()
+        wait_for(lambda: site.outcomes(others) == ["deleted"] * 3, "the other tenant's files")
+    with refused():
+        hold.result()
+    assert worker.events("waiting") == []
+
+
+def test_d07_a_tenant_with_an_old_fence_gets_no_new_one(site):
+    first, second = site.queue(count=2)
+    site.fence(first)
+    site.admin.execute("select pg_sleep(2)")
+    lease = site.lease(second)
+    with refused():
+        lease.begin()
+
+
+def test_d07_more_refusals_than_can_be_remembered_pause_everyone(site):
+    logins = [f"tenant-{number}" for number in range(40)]
+    stuck = [site.fence(*site.queue(login)) for login in logins]
+    list(site.background.map(lambda login: refuse_a_hold(site, login), logins))
+    for lease in stuck:
+        lease.finish()
+
+    jobs = [job for login in logins for job in site.queue(login)]
+    assert "paused" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs
+
+
+def test_a_hold_is_placed_listed_and_released_with_audit_rows(site):
+    jobs = site.queue("Acme")
+    hold = site.place_hold(" ACME ").json["id"]
+    site.drain()
+    assert site.kept(jobs) == jobs
+    (listed,) = site.fence_db("hold", "list", "--tenant", "acme", "--json").json["holds"]
+    assert (listed["id"], listed["created_by"], listed["reason"]) == (hold, "legal-team", REASON)
+    assert hold in site.fence_db("hold", "list").stdout
+
+    site.fence_db("hold", "release", hold, "--by", "counsel")
+    site.fence_db("hold", "release", hold, "--by", "counsel", exits=1)
+    events = site.audit("legal_hold.placed") + site.audit("legal_hold.released")
+    assert [(e.actor_id, e.subject_id) for e in events] == [("legal-team", hold), ("counsel", hold)]
+
+
+def test_a_release_requeues_nothing(site):
+    deferred, dead = site.queue(count=2)
+    assert site.lease(dead).fail(retryable=False) == "dead_letter"
+    hold = seed.add_hold(site.web, "acme")
+    site.drain()
+    before = site.job(deferred), site.job(dead)
+
+    site.fence_db("hold", "release", hold, "--by", "counsel")
+    site.drain()
+    assert (site.job(deferred), site.job(dead)) == before
+
+    site.let_time_pass()
+    site.drain()
+    assert site.kept([deferred, dead]) == [dead]
+
+
+def test_a_hold_on_an_unknown_tenant_is_refused(site):
+    site.tenant("acme")
+    assert "no installation" in site.place_hold("acme'; --", exits=1).text
+    assert site.rows("select from legal_holds") == []
+
+
+def test_a_hold_whose_answer_is_lost_is_not_reported_as_placed(site):
+    site.tenant()
+    site.proxy.inject("insert into public.legal_holds", "before")
+    result = site.place_hold(exits=1, DATABASE_URL=site.proxy.route(site.url("migrator")))
+    assert "NOT confirmed" in result.text
+
+
+def test_no_hold_is_promised_before_the_gate(prepared):
+    prepared.tenant()
+    assert "0104" in prepared.place_hold(exits=1).text

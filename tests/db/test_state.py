@@ -1,0 +1,181 @@
+"""The state row as the operator moves it, pauses, and drift."""
+
+import threading
+
+import pytest
+
+from fence_db import cutover
+from fence_db.connection import Database
+from fence_db.errors import Refused
+from fence_db.facts import Ticket
+from tests.db.harness.processes import wait_for
+from tests.db.harness.site import refused
+from tests.db.harness.their_migrations import apply_0104
+from tests.support import seed
+
+OURS = Ticket("team/artifacts/1", 1, "digest")
+THEIRS = Ticket("team/another/2", 1, "digest")
+
+
+def connect(site, login="migrator"):
+    return site.enter_context(Database(site.url(login), application_name="test"))
+
+
+def refusal(step, *arguments):
+    try:
+        step(*arguments)
+    except Refused as error:
+        return error.reason
+    return None
+
+
+def test_only_the_owning_attempt_and_plan_moves_the_state(prepared):
+    db = connect(prepared)
+    cutover.prepare(db, OURS)
+    assert refusal(cutover.prepare, db, THEIRS) == "OwnedByAnother"
+    for ticket in (THEIRS, Ticket(OURS.owner, 2, OURS.digest), Ticket(OURS.owner, 1, "other")):
+        assert refusal(cutover.gate, db, ticket, []) == "OwnedByAnother"
+    cutover.abort(db, THEIRS)
+    assert "DeletionCutover" in prepared.migrate(exits=1).text
+
+    cutover.gate(db, OURS, [])
+    gated = cutover.observe(db)
+    cutover.gate(db, OURS, [])
+    assert (gated.stage, gated.ticket, gated.has_0104, gated.paused) == ("gated", OURS, True, None)
+    assert cutover.observe(db).gated_at == gated.gated_at
+    assert refusal(cutover.abort, db, OURS) == "AlreadyGated"
+    assert refusal(cutover.pause, db, THEIRS, "responder") == "OwnedByAnother"
+
+    cutover.prepare(db, THEIRS, replacing=OURS.owner)
+    assert (cutover.observe(db).ticket, cutover.observe(db).stage) == (THEIRS, "gated")
+
+
+def test_an_aborted_attempt_never_gates_and_gives_0104_back_to_the_application(prepared):
+    db = connect(prepared)
+    cutover.prepare(db, OURS)
+    cutover.abort(db, OURS)
+    assert refusal(cutover.gate, db, OURS, []) == "NotPrepared"
+    assert refusal(cutover.prepare, db, OURS) == "AttemptOver"
+    with prepared.owner.transaction(force_rollback=True):
+        apply_0104(prepared.owner)
+
+    again = Ticket(OURS.owner, 2, OURS.digest)
+    cutover.prepare(db, again)
+    cutover.abort(db, OURS)
+    with refused(), prepared.owner.transaction():
+        apply_0104(prepared.owner)
+    cutover.gate(db, again, [])
+
+
+def test_of_a_gate_and_an_abort_at_once_exactly_one_wins(prepared):
+    cutover.prepare(connect(prepared), OURS)
+    together = threading.Barrier(2)
+
+    def race(step, *arguments):
+        db = connect(prepared)
+        together.wait()
+        return refusal(step, db, OURS, *arguments)
+
+    gate = prepared.background.submit(race, cutover.gate, [])
+    abort = prepared.background.submit(race, cutover.abort)
+    ending = gate.result(), abort.result(), cutover.observe(connect(prepared)).stage
+    assert ending in [(None, "AlreadyGated", "gated"), ("NotPrepared", None, "aborted")]
+
+
+def test_the_gate_takes_live_leases_only_of_workers_proven_stopped(prepared):
+    db, jobs = connect(prepared), prepared.queue(count=3)
+    prepared.lease(jobs[0], "old-1", "web")
+    prepared.lease(jobs[1], "old-2", "web")
+    prepared.lease(jobs[2], "old-3", "web").complete()
+    cutover.prepare(db, OURS)
+    traces = [(w.worker_id, w.leases, bool(w.last_ended_at)) for w in cutover.observe(db).workers]
+    assert traces == [("old-1", 1, False), ("old-2", 1, False), ("old-3", 0, True)]
+
+    assert refusal(cutover.gate, db, OURS, ["old-1"]) == "LiveLease"
+    cutover.gate(db, OURS, ["old-1", "old-2"])
+    assert {fence.worker_id for fence in prepared.unresolved()} == {"old-1", "old-2"}
+
+
+def test_only_the_tables_owner_migrates(prepared):
+    assert "deletion_cutover_migrator" in prepared.migrate(login="worker", exits=1).text
+
+
+def test_an_edited_or_newer_ledger_stops_a_migration(site):
+    site.owner.execute("insert into deletion_cutover.migrations values ('9999_later', 'sum')")
+    assert "newer release" in site.migrate(exits=1).text
+    site.drain()
+    site.owner.execute("delete from deletion_cutover.migrations where version = '9999_later'")
+    site.owner.execute("update deletion_cutover.migrations set checksum = 'edited'")
+    assert "differs" in site.migrate(exits=1).text
+
+
+def test_a_pause_stops_every_new_fence_until_a_resume(site):
+    *jobs, by_hand = site.queue(count=4)
+    lease = site.lease(by_hand)
+    worker, go_on = site.park_worker("after claim")
+    site.fence_db("pause", "--by", "responder", login="worker")
+    go_on()
+
+    wait_for(lambda: site.outcomes(jobs) == ["available"] * 3, "the jobs to be given back")
+    with refused():
+        lease.begin()
+    assert site.fences() == []
+    assert site.fence_db("status", "--json").json["paused"] == "requested"
+    assert worker.get("/health/ready")[0] == 200
+    assert worker.metrics()["unlink_deletion_paused:requested"] == 1
+
+    site.resume()
+    wait_for(lambda: not site.kept(jobs), "deletion to resume")
+    log = site.rows("select action, actor from deletion_cutover.pause_log order by at")
+    assert log[-2:] == [("pause", "responder"), ("resume", "responder")]
+
+
+def test_one_tenant_is_paused_and_resumed_and_a_resume_lifts_no_hold(site):
+    paused, held, free = site.queue("acme"), site.queue("held"), site.queue("globex")
+    seed.add_hold(site.web, "held")
+    site.fence_db("pause", "--tenant", "acmee", "--by", "responder", login="worker", exits=1)
+    site.fence_db("pause", "--tenant", "Acme", "--by", "responder", login="worker")
+    site.drain()
+    assert site.kept(paused + held + free) == paused + held
+
+    site.resume("--tenant", "acme")
+    site.resume("--tenant", "held")
+    site.let_time_pass()
+    site.drain()
+    assert site.kept(paused + held) == held
+
+
+DRIFT = [
+    "drop trigger a_deletion_cutover_hold on legal_holds",
+    "alter table artifact_deletion_jobs disable trigger a_deletion_cutover_lock_out",
+    "alter table artifacts enable trigger a_deletion_cutover_artifact",
+    "drop trigger boardreadyops_installation_unlink_guard on installations",
+    """
+    create or replace function deletion_cutover.admit_hold() returns trigger
+    language plpgsql as $$ begin return new; end $$
+    """,
+]
+
+
+@pytest.mark.parametrize("edit", DRIFT, ids=["dropped", "off", "not always", "theirs", "body"])
+def test_a_changed_guard_pauses_deletion_until_it_is_repaired_and_resumed(site, edit):
+    db, lease = connect(site), site.lease(*site.queue())
+    site.owner.execute(edit)
+    facts = cutover.observe(db)
+    assert (facts.paused, [p.reason for p in facts.problems]) == ("drift", ["SchemaDrift"])
+    with refused():
+        lease.begin()
+
+    cutover.prepare(db, OURS)
+    facts = cutover.observe(db)
+    assert (facts.paused, facts.problems) == ("requested", ())
+    cutover.resume(db, OURS, "responder")
+    assert lease.begin() == "authorized"
+
+
+def test_a_resume_is_refused_while_drift_stands(site):
+    jobs = site.queue()
+    site.owner.execute(DRIFT[1])
+    assert "prepare" in site.resume(exits=1).text
+    assert "drift" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs

@@ -1,0 +1,201 @@
+"""The volume: errors, wrong mounts and paths that must not be followed."""
+
+import shutil
+
+import pytest
+
+from tests.db.harness.processes import failing_syscall, obeying_permissions, wait_for
+from tests.db.harness.site import MARKER, Lease, refused
+from tests.support import seed
+
+
+def adopt(site, *flags, **options):
+    return site.unlink_worker("storage", "adopt", *flags, **options)
+
+
+def preflight_problems(site, **options):
+    report = site.unlink_worker("preflight", "--json", exits=1, **options).json
+    assert report["ok"] is False
+    return [problem["reason"] for problem in report["problems"]]
+
+
+def assert_nothing_recorded(site, jobs):
+    assert not {"deleted", "missing"} & set(site.outcomes(jobs))
+    assert site.audit("artifact.object.deleted") == []
+
+
+@pytest.mark.parametrize(
+    ("syscall", "error"),
+    [("unlinkat", "EIO"), ("unlinkat", "ESTALE"), ("unlinkat", "EACCES"), ("fsync", "EIO")],
+)
+def test_d08_an_error_from_an_attempt_quarantines_the_fence(site, syscall, error):
+    (job,) = site.queue()
+    adopt(site)
+    worker = site.start_worker(prefix=failing_syscall(syscall, f"error={error}:when=1"))
+    assert error in worker.wait_event("job_quarantined")["message"]
+
+    # Only the first call fails, so a retry by this worker or another would erase the file.
+    site.let_time_pass()
+    (later,) = site.queue("globex")
+    wait_for(lambda: site.outcomes([later]) == ["deleted"], "the worker to go on")
+    worker.stop()
+    site.drain()
+    (fence,) = site.unresolved()
+    assert (fence.deletion_job_id, site.job(job).attempt_count) == (job.id, 1)
+    assert site.outcomes([job]) == ["available"]
+    assert site.kept([job]) == ([job] if syscall == "unlinkat" else [])
+
+    with refused(doing="the owner's own settlement"):
+        Lease(site.connect("worker"), job.id, worker.id, fence.token).settle("failed")
+    (found,) = site.settle(worker.id, "--yes").json["fences"]
+    verdict = "failed" if syscall == "unlinkat" else "missing"
+    assert (found["cause"], found["verdict"]) == ("unlink_error", verdict)
+
+
+def test_d08_one_bad_file_does_not_quarantine_its_batch(site):
+    jobs = site.queue(count=5)
+    site.drain(
+        prefix=failing_syscall("unlinkat", "error=EIO:when=2"),
+        exits=None,
+        BOARDREADYOPS_ARTIFACT_DELETION_CONCURRENCY=1,
+    )
+    assert [fence.deletion_job_id for fence in site.unresolved()] == [j.id for j in site.kept(jobs)]
+    assert sorted(site.outcomes(jobs)) == ["available"] + ["deleted"] * 4
+
+
+def test_d08_a_directory_known_to_be_read_only_is_not_attempted(site):
+    (job,) = site.queue()
+    directory = (site.root / job.path).parent
+    directory.chmod(0o555)
+    assert preflight_problems(site, prefix=obeying_permissions()) == ["VolumeNotWritable"]
+    site.drain(prefix=obeying_permissions())
+    assert ([fence.outcome for fence in site.fences()], site.kept([job])) == (["failed"], [job])
+
+    directory.chmod(0o755)
+    site.let_time_pass()
+    site.drain(prefix=obeying_permissions())
+    assert site.outcomes([job]) == ["deleted"]
+
+
+def test_d14_an_empty_root_is_refused_at_first_start(site, tmp_path):
+    jobs = site.queue(count=3)
+    assert "storage adopt" in site.drain(exits=1, ARTIFACT_STORAGE_ROOT=tmp_path).text
+    assert preflight_problems(site, ARTIFACT_STORAGE_ROOT=tmp_path) == ["VolumeUnrecognised"]
+    assert list(tmp_path.iterdir()) == []
+    assert_nothing_recorded(site, jobs)
+
+
+@pytest.mark.parametrize("marker", ["none", "another database's", "damaged"])
+def test_d14_another_volume_is_refused_even_with_the_same_files(site, open_site, marker):
+    jobs, other = site.queue(count=3), open_site("gated")
+    adopt(site)
+    seed.write_files(other.root, [job.path for job in jobs])
+    if marker == "another database's":
+        adopt(other)
+    elif marker == "damaged":
+        (other.root / MARKER).write_text("{")
+
+    assert MARKER in site.drain(exits=1, ARTIFACT_STORAGE_ROOT=other.root).text
+    assert site.kept(jobs) == other.kept(jobs) == jobs
+    assert_nothing_recorded(site, jobs)
+
+
+def test_d14_a_volume_that_empties_under_a_batch_is_not_recorded_as_erased(site):
+    jobs = site.queue(count=3)
+    worker, go_on = site.park_worker("after begin")
+    for entry in site.root.iterdir():
+        entry.rename(site.folder / entry.name)
+    go_on()
+
+    worker.wait_event("waiting", reason="WrongVolume")
+    assert worker.get("/health/ready")[0] == 503
+    assert_nothing_recorded(site, jobs)
+
+
+def test_d14_no_odd_path_is_followed_or_recorded_as_erased(site):
+    usual = site.queue(count=3)
+    outside = site.folder / "outside"
+    seed.write_files(outside, ["x", "deep/x"])
+    inside = ["directory/x", ".private-export-archives/x", "a/.private-export-archives/x", "s3/x"]
+    seed.write_files(site.root, inside)
+    (site.root / "empty").mkdir()
+    (site.root / "out").symlink_to(outside)
+    (site.root / "a/out").symlink_to(outside)
+    (site.root / "in").symlink_to("directory")
+    adopt(site)
+    paths = [
+        "out/x", "out/deep/x", "a/out/x", "in/x", "directory", "empty", "directory/", ".",
+        "directory/x/", "directory/x/.", MARKER, f"./{MARKER}", ".private-export-archives/x",
+        "./.private-export-archives//x", "a/.private-export-archives/x", "n" * 300,
+    ]  # fmt: skip
+    odd = [seed.add_job(site.web, usual[0].tenant, path) for path in paths]
+    odd.append(seed.add_job(site.web, usual[0].tenant, "s3/x", driver="s3"))
+    gone = {site.root / job.path for job in usual}
+    before = set(site.folder.rglob("*"))
+
+    site.drain()
+    assert set(site.folder.rglob("*")) == before - gone
+    assert site.outcomes(odd) == ["dead_letter"] * len(odd)
+    assert site.job(odd[-1]).last_error_class == "unsupported_storage_driver"
+    assert len(site.audit("artifact.object.deletion_failed")) == len(odd)
+    assert site.unresolved() == []
+
+
+def test_a_symlink_is_removed_and_its_target_kept(site):
+    (target,) = site.queue("globex")
+    seed.add_hold(site.web, "globex")
+    (site.root / "link").symlink_to(target.path)
+    link = seed.add_job(site.web, site.tenant(), "link")
+    site.drain()
+    assert (site.kept([link, target]), site.outcomes([link])) == ([target], ["deleted"])
+
+
+def test_an_absent_file_or_parent_is_missing_and_any_name_is_erased(site):
+    tenant = site.tenant()
+    names = ["d/a b", "d/it's", 'd/"q"', "d/%s", "d/{a,b}", "d/ünï/文", "d/-rf", "d/a\nb", "top"]
+    seed.write_files(site.root, names)
+    jobs = [seed.add_job(site.web, tenant, path) for path in [*names, "d/gone", "gone/gone"]]
+    site.drain()
+    assert site.outcomes(jobs) == ["deleted"] * len(names) + ["missing"] * 2
+    assert site.kept(jobs) == []
+
+
+def test_adopt_marks_a_volume_that_first_start_cannot_recognise(site):
+    jobs = seed.add_jobs(site.web, [site.tenant()], 3)
+    site.drain(exits=1)
+    adopt(site)
+    adopt(site)
+    site.drain()
+    assert site.outcomes(jobs) == ["missing"] * 3
+
+
+def test_adopt_moves_to_another_volume_only_when_told_and_stops_workers_on_the_former(site):
+    first = site.queue()
+    worker = site.start_worker()
+    site.wait_until_empty()
+    moved = shutil.copytree(site.root, site.folder / "moved", ignore=lambda *_: [MARKER])
+
+    assert "--replace" in adopt(site, exits=1, ARTIFACT_STORAGE_ROOT=moved).text
+    adopt(site, "--replace", ARTIFACT_STORAGE_ROOT=moved)
+    jobs = seed.seed(site.url("web"), moved, ["globex"], jobs=2)
+    worker.wait_event("waiting", reason="WrongVolume")
+    worker.stop()
+
+    site.drain(ARTIFACT_STORAGE_ROOT=moved)
+    assert site.outcomes(first + jobs) == ["deleted"] * 3
+
+
+def test_preflight_passes_before_the_gate_and_changes_nothing(prepared):
+    jobs = prepared.queue(count=3)
+    assert prepared.unlink_worker("preflight", "--json").json == {"ok": True, "problems": []}
+    assert prepared.kept(jobs) == jobs
+    assert not (prepared.root / MARKER).exists()
+
+
+def test_preflight_names_what_is_wrong(prepared, baseline):
+    assert preflight_problems(prepared, ARTIFACT_STORAGE_ROOT="/no/such") == ["RootUnusable"]
+    assert preflight_problems(prepared, login="nobody") == ["LoginRefused"]
+    assert preflight_problems(prepared, login="observer") == ["PermissionDenied"]
+    assert preflight_problems(baseline, login="web") == ["NotPrepared"]
+    prepared.admin.execute("revoke insert on audit_events from deletion_cutover_worker")
+    assert "INSERT on audit_events" in prepared.unlink_worker("preflight", exits=1).text
