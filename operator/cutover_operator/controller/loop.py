@@ -30,6 +30,7 @@ _log = logging.getLogger(__name__)
 # A watch can go silent and the database has none, so every wait ends by itself.
 _BUSY_SECONDS = 3.0
 _RESTING_SECONDS = 15.0
+_RELIST_SECONDS = 60.0
 _FIRST_RETRY_SECONDS = 0.05
 # While pods stop, each of their events is answered from surroundings no older than this.
 _REUSE_SECONDS = 5.0
@@ -121,9 +122,7 @@ class Loop(threading.Thread):
         assert self._surroundings
         earlier = self.cutover.status
         self._announced = self._announced or earlier
-        idle = not news and _is_resting(earlier) and not self._last_actions
-        pods_since = time.monotonic() - _RESTING_SECONDS if idle else None
-        world = self._observer.complete(self._surroundings, pods_since)
+        world = self._observer.complete(self._surroundings, self._pods_since(earlier, news))
         departed = list(self._departed)
         world = replace(world, cutover=self.cutover, departed=departed)
         decision = decide(replace(world, done=self._done, failure=self._failure))
@@ -144,6 +143,13 @@ class Loop(threading.Thread):
         events.announce(self._api, self.cutover, self._announced)
         self._announced = decision.status
         return self._next_wait(decision.status, actions, watched)
+
+    def _pods_since(self, status: CutoverStatus, news: set[News]) -> float | None:
+        """Where no proof rests on it, an earlier list will do until the watch says otherwise."""
+        quiet = News.PODS not in news if status.gated_at else not (news or status.database_identity)
+        if not quiet or any(isinstance(action, do.PodAction) for action in self._last_actions):
+            return None
+        return time.monotonic() - (_RELIST_SECONDS if _is_resting(status) else _RESTING_SECONDS)
 
     def _store(self, status: CutoverStatus) -> None:
         assert self.cutover

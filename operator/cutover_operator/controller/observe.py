@@ -97,7 +97,8 @@ class Observer:
     def _claim_is_on_one_node(self, cutover: DeletionCutover, findings: list[Blocker]) -> bool:
         name = cutover.spec.storage.claim_name
         read = partial(self._api.find, "PersistentVolumeClaim", name)
-        if not (claim := self._lately(f"claim {name}", read, keep=bool)):
+        claim = self._lately(f"claim {name}", read, keep=bool)
+        if not claim or "deletionTimestamp" in claim["metadata"]:
             findings.append(self._say.claim_missing(name))
             return False
         modes = claim["spec"]["accessModes"]

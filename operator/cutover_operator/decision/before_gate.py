@@ -49,6 +49,7 @@ def advance(step: Step) -> None:
     if doubt := step.world.guard_doubt:
         obstacles.append(step.say.policy_not_enforced("guard", doubt.message, self_clearing=False))
     obstacles += planning.conflicts_with_new_workers(step, workloads)
+    obstacles += planning.costly_to_stop(step, workloads)
     obstacles += planning.bystanders(step, workloads)
     obstacles += planning.undeclared_writers(step, workloads)
     strangers, stopped = queue.audit(step, workloads)

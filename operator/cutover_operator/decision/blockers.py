@@ -28,7 +28,7 @@ class Blockers:
         )
 
     def claim_missing(self, claim: str) -> Blocker:
-        text = "does not exist. Correct spec.storage.claimName"
+        text = "does not exist, or is being deleted. Correct spec.storage.claimName"
         return _blocker(Reason.CLAIM_MISSING, f"PersistentVolumeClaim/{claim}", text, self._edit)
 
     def workload_missing(self, ref: str) -> Blocker:
@@ -37,6 +37,12 @@ class Blockers:
 
     def workload_unsupported(self, ref: str, why: str) -> Blocker:
         return _blocker(Reason.WORKLOAD_UNSUPPORTED, ref, why, self._edit)
+
+    def workload_loses_claims(self, ref: str) -> Blocker:
+        text = "has whenScaled: Delete, so scaling it to zero would delete its volumes"
+        retain = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Retain"}}}
+        command = self._kubectl("patch", ref, "--type", "merge", "-p", json.dumps(retain))
+        return _blocker(Reason.WORKLOAD_UNSUPPORTED, ref, text, command)
 
     def selector_too_wide(self, ref: str, victim: str) -> Blocker:
         text = (
@@ -193,7 +199,10 @@ class Blockers:
             f"wants old pods, which the lock denies. It was last set by {manager or 'someone'}. "
             "Remove it from what that applies"
         )
-        return _blocker(Reason.OLD_WORKER_RETURNING, ref, text, self._kubectl("delete", ref))
+        # A StatefulSet may own the claims that were made for it.
+        keep = ["--cascade=orphan"] if ref.startswith("StatefulSet/") else []
+        command = self._kubectl("delete", ref, *keep)
+        return _blocker(Reason.OLD_WORKER_RETURNING, ref, text, command)
 
     def pod_returned(self, pod: str) -> Blocker:
         text = "is an old worker that got past the lock. The database gives it no job"

@@ -87,6 +87,11 @@ def conflicts_with_new_workers(step: Step, workloads: list[PlannedWorkload]) -> 
     ]
 
 
+def costly_to_stop(step: Step, workloads: list[PlannedWorkload]) -> list[Blocker]:
+    found = filter(None, (step.world.workloads.get(str(workload)) for workload in workloads))
+    return [step.say.workload_loses_claims(each.ref) for each in found if each.loses_claims]
+
+
 def bystanders(step: Step, workloads: list[PlannedWorkload]) -> list[Blocker]:
     """Other workloads' pods that an old selector would catch."""
     found = {}

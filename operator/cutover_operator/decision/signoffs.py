@@ -37,7 +37,7 @@ def review(step: Step, *, frozen: bool = False) -> None:
         if record and (frozen or record.type in _REQUESTS or record.note in _VOID):
             records[uid] = record
         elif record:
-            records[uid] = _judge(step, signoff, frozen)
+            records[uid] = _judge_again(step, signoff, record)
         elif unguarded:
             records[uid] = _record(signoff, SignoffState.IGNORED, _UNGUARDED)
         elif _is_for_a_watched_pod(step, signoff):
@@ -141,6 +141,18 @@ def _judge(step: Step, signoff: CutoverSignoff, frozen: bool) -> SignoffRecord:
     elif frozen:
         note = "It came after the gate."
     return _record(signoff, SignoffState.IGNORED if note else SignoffState.COUNTED, note)
+
+
+def _judge_again(step: Step, signoff: CutoverSignoff, earlier: SignoffRecord) -> SignoffRecord:
+    """An approval that once counted is the evidence for what was done under it."""
+    record = _judge(step, signoff, frozen=False)
+    if record.state == earlier.state:
+        return earlier
+    if record.state == SignoffState.COUNTED:
+        return record
+    aborted = record.attempt != step.status.attempt
+    until = f"attempt {record.attempt} was aborted" if aborted else "the plan changed"
+    return record.model_copy(update={"note": f"It counted until {until}."})
 
 
 def _record(signoff: CutoverSignoff, state: SignoffState, note: str | None = None) -> SignoffRecord:

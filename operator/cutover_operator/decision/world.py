@@ -62,6 +62,8 @@ class Workload:
     containers: tuple[Container, ...] = ()
     managers: Sequence[Manager] = ()
     scaled_by: str | None = None
+    loses_claims: bool = False
+    """Scaling it down makes Kubernetes delete its volumes."""
 
 
 @dataclass(frozen=True)

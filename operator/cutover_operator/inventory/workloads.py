@@ -43,6 +43,8 @@ def read_workload(
         containers=read_containers(pod),
         managers=[*_autoscalers_of(ref, autoscalers), *_gitops_tools(body["metadata"])][:16],
         scaled_by=_scaled_by(body["metadata"]),
+        loses_claims=bool(spec.get("volumeClaimTemplates"))
+        and spec.get("persistentVolumeClaimRetentionPolicy", {}).get("whenScaled") == "Delete",
     )
 
 

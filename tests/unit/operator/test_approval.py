@@ -91,6 +91,7 @@ def labelled_as_old():
     [
         ({"pods": [pod("web-1", "web")]}, "UndeclaredWriter", "Deployment/web"),
         ({"pods": [pod("web-1", "web", labels={"app": "worker"})]}, "SelectorTooWide", "web"),
+        ({"workloads": {OLD: replace(workload(), loses_claims=True)}}, "WorkloadUnsupported", OLD),
         ({"cutover": labelled_as_old()}, "SelectorTooWide", "new workers"),
         ({"cutover": builders.cutover(newWorkers={"image": "old:1"})}, "OldImageAsNew", "old:1"),
         ({"cutover": old_sidecar()}, "OldImageAsNew", "old:1"),

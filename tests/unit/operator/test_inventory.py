@@ -115,6 +115,19 @@ def test_a_selector_that_is_not_understood_selects_nothing(text):
     assert parse_selector(text) == []
 
 
+@pytest.mark.parametrize(("policy", "loses"), [("Delete", True), ("Retain", False)])
+def test_a_stateful_set_that_deletes_its_claims_when_scaled_is_noticed(policy, loses):
+    retention = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": policy}}
+    body = {
+        "metadata": {"resourceVersion": "1"},
+        "spec": {"volumeClaimTemplates": [{}]} | retention,
+    }
+
+    workload = read_workload(WorkloadRef(kind="StatefulSet", name="worker"), body, None, [])
+
+    assert workload.loses_claims == loses
+
+
 def test_autoscalers_and_gitops_tools_are_found():
     metadata = {
         "resourceVersion": "1",

@@ -99,6 +99,7 @@ def test_an_abort_ends_the_attempt_in_the_database_before_it_restores():
     run.step(lock=None, workloads={OLD: workload()}, preflight=None)
     assert (run.status.phase, run.status.attempt) == ("Aborted", 2)
     assert "ReleasePod" in run.kinds
+    assert run.step().status.signoffs[0].note == "It counted until attempt 1 was aborted."
     assert run.step().reasons == ["SignoffMissing"] * 2
 
 
