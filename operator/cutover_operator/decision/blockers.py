@@ -144,12 +144,17 @@ class Blockers:
         text = f"failed: {why.rstrip('.')}. It runs again by itself, and when the spec changes"
         return _blocker(Reason.PREFLIGHT_FAILED, self._preflight, text, self._edit)
 
-    def pod_still_running(self, pod: TrackedPod) -> Blocker:
+    def pod_still_running(self, pod: TrackedPod, grace_seconds: int) -> Blocker:
+        text = (
+            f"on node {pod.node or '(none yet)'} has not been reported stopped. "
+            f"It has {grace_seconds} s from its deletion, and then its kubelet kills it"
+        )
+        timeout = f"--timeout={grace_seconds + 60}s"
         return _blocker(
             Reason.POD_STILL_RUNNING,
             f"Pod/{pod.name}",
-            f"on node {pod.node or '(none yet)'} has not been reported stopped",
-            self._kubectl("delete", "pod", pod.name, "--now"),
+            text,
+            self._kubectl("wait", "--for=delete", f"pod/{pod.name}", timeout),
             self_clearing=True,
         )
 

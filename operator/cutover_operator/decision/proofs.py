@@ -46,7 +46,7 @@ def waiting_for(step: Step, *, running_too: bool) -> list[Blocker]:
         elif listed[pod.uid].is_lost(step.world.now):
             blockers.append(step.say.node_lost(pod))
         elif running_too:
-            blockers.append(step.say.pod_still_running(pod))
+            blockers.append(step.say.pod_still_running(pod, listed[pod.uid].grace_seconds))
     return blockers
 
 

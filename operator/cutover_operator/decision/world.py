@@ -34,6 +34,7 @@ class Pod:
     claims: frozenset[str] = frozenset()
     finalizers: tuple[str, ...] = ()
     worker_names: tuple[str, ...] = ()
+    grace_seconds: int = 0
     deadline: datetime | None = None
     """When its grace period ends, once it is deleted."""
     proof: Proof | None = None

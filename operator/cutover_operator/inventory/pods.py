@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from sys import intern
 
 from cutover_operator import names
@@ -24,7 +24,6 @@ def read_pod(body: Json) -> Pod:
     proof = _proof(body, statuses, conditions)
     is_ours = names.ROLE_LABEL in metadata.get("labels", {})
     worker: Json = next((each for each in statuses if each["name"] == names.WORKER_CONTAINER), {})
-    disruption = conditions.get("DisruptionTarget", {})
     return Pod(
         name=metadata["name"],
         uid=metadata["uid"],
@@ -35,11 +34,11 @@ def read_pod(body: Json) -> Pod:
         claims=frozenset(source["claimName"] for source in _claim_volumes(spec).values()),
         finalizers=tuple(metadata.get("finalizers", ())),
         worker_names=_worker_names(body),
-        deadline=_time(metadata.get("deletionTimestamp")),
+        grace_seconds=spec.get("terminationGracePeriodSeconds", 0),
+        deadline=_deadline(metadata, spec),
         proof=proof,
         stopped_at=max(filter(None, (_time(end.get("finishedAt")) for end in ends)), default=None),
-        abandoned=(_has_ended(status) and not proof)
-        or (disruption.get("status") == "True" and disruption.get("reason") in _GIVEN_UP),
+        abandoned=not proof and _is_abandoned(body, conditions),
         trouble=_trouble(statuses, conditions) if is_ours else None,
         exit_code=worker.get("state", {}).get("terminated", {}).get("exitCode"),
     )
@@ -118,6 +117,26 @@ def _proof(body: Json, statuses: list[Json], conditions: dict[str, Json]) -> Pro
     running = any("running" in each["state"] for each in statuses)
     stopped = _has_ended(status) and (reported or turned_out) and not running
     return Proof.TERMINATED if stopped else None
+
+
+def _deadline(metadata: Json, spec: Json) -> datetime | None:
+    """A second delete shortens the grace period in the API, but a kubelet may keep to the first."""
+    if not (stated := _time(metadata.get("deletionTimestamp"))):
+        return None
+    own = spec.get("terminationGracePeriodSeconds", 0)
+    return stated + timedelta(seconds=max(0, own - metadata.get("deletionGracePeriodSeconds", 0)))
+
+
+def _is_abandoned(body: Json, conditions: dict[str, Json]) -> bool:
+    holds = {kind for kind, each in conditions.items() if each.get("status") == "True"}
+    evicted = (
+        "DisruptionTarget" in holds and conditions["DisruptionTarget"].get("reason") in _GIVEN_UP
+    )
+    # A kubelet changes the two together. For a silent node, the control plane changes only one.
+    marked = "ContainersReady" in holds and "Ready" not in holds
+    silent = marked and not body["spec"].get("readinessGates")
+    deleted = "deletionTimestamp" in body["metadata"]
+    return _has_ended(body.get("status", {})) or evicted or (silent and deleted)
 
 
 def _has_ended(status: Json) -> bool:

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from cutover_operator.inventory.pods import read_pod
 from cutover_operator.inventory.workloads import parse_selector, read_workload
 from cutover_operator.models.spec import WorkloadRef
 from cutover_operator.models.status import Proof
-from tests.unit.operator.builders import pod_body, pod_status, terminated
+from tests.unit.operator.builders import START, pod_body, pod_status, terminated
 
 RUNNING = {"running": {}}
 SIDECAR = {"initContainerStatuses": [{"name": "sidecar", "state": RUNNING}]}
@@ -45,6 +47,21 @@ def test_a_pod_without_a_node_is_proven_once_it_is_deleted():
 
     body["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
     assert read_pod(body).proof == Proof.NEVER_SCHEDULED
+
+
+def test_a_pod_is_not_lost_while_its_first_grace_period_runs():
+    body = pod_body("worker")
+    body["spec"]["terminationGracePeriodSeconds"] = 3600
+    body["metadata"] |= {"deletionTimestamp": START.isoformat(), "deletionGracePeriodSeconds": 1}
+
+    assert not read_pod(body).is_lost(START + timedelta(minutes=59))
+    assert read_pod(body).is_lost(START + timedelta(minutes=61))
+
+    body["status"]["conditions"] = [
+        {"type": "ContainersReady", "status": "True"},
+        {"type": "Ready", "status": "False"},
+    ]
+    assert read_pod(body).is_lost(START)
 
 
 def test_a_read_only_mount_or_volume_is_no_writer():
