@@ -1,16 +1,14 @@
 """A whole cutover on kind, driven by the commands that a user would type."""
 
 import os
-import signal
 import subprocess
-import sys
 import time
 
 from rich.console import Console
 
 from cutover_operator import names
 from tests.support.cluster.lifecycle import shared_cluster
-from tests.support.cluster.shell import SetupError, wait_for
+from tests.support.cluster.shell import as_program, wait_for
 from tests.support.scenario import open_stage
 
 METRICS = ("unlink_fence", "unlink_jobs_total", "unlink_backlog_jobs", "unlink_deferred_jobs")
@@ -82,17 +80,9 @@ def report(tenant, files):
 
 
 def main():
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with (
-            shared_cluster() as cluster,
-            open_stage(cluster) as stage,
-            stage.scenario("demo") as scenario,
-        ):
-            show(scenario)
-    except SetupError as error:
-        sys.exit(f"error: {error}")
+    with shared_cluster() as cluster, open_stage(cluster) as stage, stage.scenario("demo") as demo:
+        show(demo)
 
 
 if __name__ == "__main__":
-    main()
+    as_program(main)

@@ -39,8 +39,8 @@ jobs:
       - uses: azure/setup-helm@v4
         with:
           version: v3.19.0
-      - name: Install Prometheus and PgBouncer
+      - name: Install the other programs that tests run
         run: |
           sudo apt-get -qq update
-          sudo apt-get -qq install -y --no-install-recommends prometheus pgbouncer
+          sudo apt-get -qq install -y --no-install-recommends prometheus pgbouncer strace
       - run: make test

@@ -4,7 +4,6 @@ import argparse
 import compileall
 import os
 import platform
-import shlex
 import time
 from collections import defaultdict
 from functools import partial
@@ -14,7 +13,7 @@ from tests.bench.cutover import footprint, window
 from tests.support import policies
 from tests.support.cluster import packages
 from tests.support.cluster.lifecycle import shared_cluster
-from tests.support.cluster.shell import REPOSITORY
+from tests.support.cluster.shell import REPOSITORY, as_program
 from tests.support.scenario import open_stage
 
 PARTS = ["window", "footprint"]
@@ -83,9 +82,9 @@ def time_commands(scenario, name):
     for folder in "operator", "sql", "worker":
         compileall.compile_dir(REPOSITORY / folder, quiet=1)
     lines = ["cutover --help", "fence-db --help", "unlink-worker --help", f"cutover status {name}"]
-    commands = [partial(scenario.run, *shlex.split(line)) for line in lines]
+    commands = [partial(scenario.run, *line.split()) for line in lines]
     for line, seconds in zip(lines, interleaved(commands, times=5), strict=True):
-        say(f"{'_'.join(line.replace('-', ' ').removesuffix(name).split())}_s {seconds:.2f}")
+        say(f"{line.removesuffix(name):22}{seconds:.2f} s")
 
 
 def interleaved(calls, times):
@@ -117,4 +116,4 @@ def main():
                 measure_footprint(stage, bare)
 
 
-main()
+as_program(main)

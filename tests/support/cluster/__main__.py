@@ -3,16 +3,16 @@
 import argparse
 import shlex
 import subprocess
-import sys
 
 from tests.support.cluster import images, lifecycle
-from tests.support.cluster.shell import SetupError
-from tests.support.cluster.tools import TOOL_PATH
+from tests.support.cluster.shell import as_program
+from tests.support.cluster.tools import TOOL_PATH, tool
 
 
 def up():
     cluster = lifecycle.up()
     lifecycle.KEEP.touch()
+    tool("helm")
     print(f"The cluster is up, by the {cluster.route} route. Tests will use it and leave it up.")
     print("To look inside:\n")
     print(f"  export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}")
@@ -25,17 +25,18 @@ def around(*command):
     with lifecycle.shared_cluster() as cluster:
         images.old_worker(cluster)
         images.product(cluster)
-        sys.exit(subprocess.call(command))
+        return subprocess.call(command)
 
 
 ACTIONS = {"up": up, "down": lifecycle.down, "around": around}
 
-if __name__ == "__main__":
+
+def main():
     parser = argparse.ArgumentParser(prog="python -m tests.support.cluster")
     parser.add_argument("action", choices=ACTIONS)
     parser.add_argument("command", nargs=argparse.REMAINDER)
     options = parser.parse_args()
-    try:
-        ACTIONS[options.action](*options.command)
-    except SetupError as error:
-        sys.exit(f"error: {error}")
+    return ACTIONS[options.action](*options.command)
+
+
+as_program(main)

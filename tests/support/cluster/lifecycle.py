@@ -18,7 +18,6 @@ from tests.support.cluster import engine, node_image, packages
 from tests.support.cluster.docker import Docker
 from tests.support.cluster.running import Cluster
 from tests.support.cluster.shell import STATE, SetupError, locked, say, wait_for
-from tests.support.cluster.tools import tool
 
 STOCK_IMAGE = f"kindest/node:v{packages.KUBERNETES_VERSION}"
 KEEP = STATE / "keep"
@@ -135,7 +134,6 @@ def _is_running(cluster):
 
 def _remove():
     if cluster := Cluster.recorded():
-        say("removing the cluster")
         # Pods leave files that only root may delete.
         clear = ["find", cluster.volumes_on_nodes, "-mindepth", "1", "-delete"]
         cluster.node_exec(cluster.control_plane, *clear, check=False)

@@ -48,6 +48,8 @@ class Cluster:
         """Points the tools at this cluster, and keeps their caches out of the user's home."""
         return {
             "KUBECONFIG": str(self.kubeconfig),
+            "NO_PROXY": "*",
+            "no_proxy": "*",
             "KUBECACHEDIR": str(STATE / "kubectl"),
             "PATH": os.pathsep.join([TOOL_PATH, os.environ["PATH"]]),
         }

@@ -5,6 +5,7 @@ import hashlib
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -41,6 +42,17 @@ def run(*command, input=None, check=True, env=None, timeout=900, cwd=None):
     if check and result.returncode:
         raise CommandFailed(result)
     return result
+
+
+def as_program(main):
+    """Clean up on SIGTERM as on Ctrl-C, and report what the machine lacks without a traceback."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(main())
+    except SetupError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
 
 
 def link_into(directory, *sources):
