@@ -12,7 +12,7 @@ from cutover_operator.models.plan import Plan, PlannedWorkload, Requirement
 
 def render(cutover: DeletionCutover, plan: Plan) -> RenderableType:
     terms, metadata = plan.terms, cutover.metadata
-    migrations = [f"{each.name}  {each.checksum}" for each in terms.migrations]
+    migrations = [f"{each.checksum[:12]}  {each.name}" for each in terms.migrations]
     adoption = ["0104 is already applied, and will be adopted"] if plan.already_migrated else []
     signed = {
         "Stop": [line for workload in terms.old_workloads for line in _workload(workload)],
