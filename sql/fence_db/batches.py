@@ -15,6 +15,9 @@ from fence_db.connection import Database
 Result = Literal["deleted", "missing", "in_doubt", "untried", "rejected", "retry", "uncertain"]
 ERASED = ("deleted", "missing")
 
+_HURRY = "set local lock_timeout = '200ms'; set local statement_timeout = '700ms';"
+_GIVE_BACK = "select deletion_cutover.give_back(%s, %s, %s, %s);"
+
 
 class Job(NamedTuple):
     id: str
@@ -31,6 +34,12 @@ class Attempt(NamedTuple):
     message: str = ""
 
 
+class Begun(NamedTuple):
+    fenced: list[tuple[Job, str]]  # each with its path
+    turned_down: list[str]  # each job's reason
+    skipped: list[Job]  # locked by another, or no longer ours
+
+
 @dataclass(frozen=True)
 class Batches:
     db: Database
@@ -45,27 +54,31 @@ class Batches:
             for row, token in zip(rows, _new_tokens(), strict=False)
         ]
 
-    def begin(self, jobs: Sequence[Job], volume: str) -> tuple[list[tuple[Job, str]], list[str]]:
-        """The fenced jobs with their paths, and the reason for each that was turned down."""
+    def begin(self, jobs: Sequence[Job], volume: str) -> Begun:
         by_id = {job.id: job for job in jobs}
         rows = self.db.run(
             "select * from deletion_cutover.begin_batch(%s, %s, %s, %s)",
             [self.worker, jobs[0].lease, _tokens(jobs), volume],
         )
-        fenced = [(by_id[row.job_id], row.path) for row in rows if not row.reason]
-        return fenced, [row.reason for row in rows if row.reason]
+        answers = [(by_id.pop(job_id), path, reason) for job_id, path, reason in rows]
+        return Begun(
+            fenced=[(job, path) for job, path, reason in answers if not reason],
+            turned_down=[reason for _, _, reason in answers if reason],
+            skipped=list(by_id.values()),
+        )
 
-    def record(self, attempts: Sequence[Attempt]) -> None:
+    def record(self, attempts: Sequence[Attempt], *, hurried: bool) -> None:
+        """`hurried` gives up before one tenant's lock can outlast another's waiting hold."""
         erased = [attempt for attempt in attempts if attempt.result in ERASED]
-        failed = [attempt for attempt in attempts if attempt.result not in ERASED]
-        query = "select deletion_cutover.complete_batch(%s, %s, %s)"
-        values = [self.worker, _tokens(attempt.job for attempt in erased), _outcomes(erased)]
-        if in_doubt := [attempt.job.id for attempt in failed if attempt.result == "in_doubt"]:
-            query += "; select deletion_cutover.give_back(%s, %s, 'unlink_not_attempted')"
-            values += [self.worker, _array(in_doubt)]
-        for attempt in failed:
-            query += "; select deletion_cutover.fail_fenced(%s, %s, %s, %s)"
-            values += [self.worker, attempt.job.token, attempt.result, attempt.message]
+        query = (_HURRY if hurried else "") + "select deletion_cutover.complete_batch(%s, %s, %s);"
+        values: list[object] = [self.worker, _tokens(a.job for a in erased), _outcomes(erased)]
+        if in_doubt := [attempt.job for attempt in attempts if attempt.result == "in_doubt"]:
+            query += _GIVE_BACK
+            values += self._giving_back(in_doubt, "unlink_not_attempted")
+        for job, result, message in attempts:
+            if result not in ERASED:
+                query += "select deletion_cutover.fail_fenced(%s, %s, %s, %s);"
+                values += [self.worker, job.token, result, message]
         self.db.run(query, values)
 
     def settle(self, attempts: Sequence[Attempt]) -> None:
@@ -75,16 +88,12 @@ class Batches:
             [self.worker, _array([a.job.token for a in known]), _outcomes(known)],
         )
 
-    def give_back(self, jobs: Sequence[Job] | None, *, refused: bool = False) -> None:
-        """Return those leases that have no fence; None means all of this worker's."""
-        self.db.run(
-            "select deletion_cutover.give_back(%s, %s, %s)",
-            [
-                self.worker,
-                None if jobs is None else _array([job.id for job in jobs]),
-                "begin_refused" if refused else "unlink_not_attempted",
-            ],
-        )
+    def give_back(self, jobs: Sequence[Job], reason: str = "unlink_not_attempted") -> None:
+        """Return those of one claim's leases that have no fence."""
+        self.db.run(_GIVE_BACK, self._giving_back(jobs, reason))
+
+    def give_back_all(self) -> None:
+        self.db.run(_GIVE_BACK, [self.worker, None, "unlink_not_attempted", None])
 
     def any_due_soon(self) -> bool:
         """Whether a job is due, or only waits out another's lock."""
@@ -100,6 +109,9 @@ class Batches:
             order by available_at limit 1
         """
         return bool(self.db.one(f"select exists ({query}) as yes").yes)
+
+    def _giving_back(self, jobs: Sequence[Job], reason: str) -> list[object]:
+        return [self.worker, jobs[0].lease, reason, _array([job.id for job in jobs])]
 
 
 def _new_tokens() -> Iterator[str]:

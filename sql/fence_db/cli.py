@@ -67,7 +67,7 @@ def migrate(
     ] = False,
 ) -> None:
     """Prepare, then apply 0104. Refuses while a lease is live."""
-    from fence_db import cutover, inventory
+    from fence_db import cutover, holds, inventory
 
     if not old_workers_stopped:
         raise typer.BadParameter("stop every old worker, then pass --old-workers-stopped")
@@ -77,6 +77,8 @@ def migrate(
     print("0104 is applied.")
     if count := inventory.fences(db).unresolved:
         print(f"Unresolved fences: {count}. See `unlink-worker fences list`.")
+    if count := sum(not active.tenant_known for active in holds.active(db, None)):
+        print(f"Holds that name no account, and protect nothing: {count}. See `hold list`.")
 
 
 @app.command()

@@ -128,6 +128,8 @@ class Database:
             yield self._connection
             if self._commit_unconfirmed:
                 raise Unavailable("CommitUnconfirmed", "no standby confirmed the commit")
+        except UnicodeEncodeError:
+            raise Refused("BadText", "an argument is not valid UTF-8") from None
         except psycopg.Error as error:
             explained = _explain(error)
             if isinstance(explained, Unavailable):

@@ -45,6 +45,7 @@ def prepare(db: Database, ticket: Ticket | None, replacing: str | None = None) -
             db.run("select take_state(%s, %s, %s, %s)", [*_fields(ticket), replacing])
             if db.one("select stage from state").stage != "gated":
                 _stage_0104(db)
+                db.run("select note_names()")
             elif changed:
                 db.run("select lock_tables()")
                 if drifted:
@@ -80,7 +81,7 @@ def gate(db: Database, ticket: Ticket | None, stopped: Iterable[str]) -> None:
                 + "set local deletion_cutover.gating = on;"
                 + f"insert into cloud_schema_migrations values ('{baseline.VERSION_0104}');"
             )
-        db.run("select quarantine_leases(%s::text[])", [list(stopped)])
+        db.run("select keep_changed_names(); select quarantine_leases(%s::text[])", [list(stopped)])
         db.run(
             baseline.script("0104_triggers")
             + "select arm();"
@@ -167,5 +168,5 @@ def _require_grants(db: Database) -> None:
         raise Refused(
             "MissingGrant",
             f"{'; '.join(lacking)}. Have a DBA apply `fence-db roles`, "
-            "and grant deletion_cutover_app to each",
+            "grant deletion_cutover_app to each, and give each what it still lacks",
         )

@@ -48,3 +48,5 @@ class DatabaseFacts:
     problems: tuple[Problem, ...] = ()
     workers: tuple[WorkerTrace, ...] = ()
     lapsed_attempts: int = 0
+    # Active holds that name no account, perhaps after a rename. They protect nothing.
+    unmatched_holds: int = 0

@@ -51,16 +51,25 @@ _LAPSED = """
     select count(*) from public.artifact_deletion_jobs where last_error_class = 'lease_expired'
 """
 
+_UNMATCHED_HOLDS = """
+    select count(*) from public.legal_holds where active and lower(btrim(tenant_id))
+        not in (select lower(btrim(account_login)) from public.installations)
+"""
+
 _SCHEMA_PROBLEMS = ("Partial0104", "NewerSchema", "ChecksumMismatch")
 
 
 def observe(db: Database) -> DatabaseFacts:
-    """Workers and lapsed attempts matter only to the gate, and are read only before it."""
+    """What matters only to the gate is read only before it."""
     facts = observe_schema(db)
     if facts.stage == "gated" or facts.problems:
         return facts
-    workers = tuple(WorkerTrace(*row) for row in db.run(_WORKERS))
-    return replace(facts, workers=workers, lapsed_attempts=db.one(_LAPSED, timeout=30).count)
+    return replace(
+        facts,
+        workers=tuple(WorkerTrace(*row) for row in db.run(_WORKERS)),
+        lapsed_attempts=db.one(_LAPSED, timeout=30).count,
+        unmatched_holds=db.one(_UNMATCHED_HOLDS).count,
+    )
 
 
 def observe_schema(db: Database, *, newer_is_fine: bool = False) -> DatabaseFacts:

@@ -43,16 +43,17 @@ begin
     grant execute on all functions in schema deletion_cutover
         to deletion_cutover_worker, deletion_cutover_app;
     grant select on artifact_unlink_fences, artifact_deletion_jobs, installations, repositories,
-        fence_owners, former_names, refusal_slots, tenant_pauses
+        release_runs, artifacts, fence_owners, former_names, former_claims, refusal_slots,
+        tenant_pauses
         to deletion_cutover_worker, deletion_cutover_app;
     grant select on all sequences in schema deletion_cutover
         to deletion_cutover_worker, deletion_cutover_app;
     grant update on refusal_slots to deletion_cutover_worker, deletion_cutover_app;
 
-    grant insert on former_names to deletion_cutover_app;
+    grant insert on former_names, former_claims to deletion_cutover_app;
     grant update on all sequences in schema deletion_cutover to deletion_cutover_app;
 
-    grant select on cloud_schema_migrations, release_runs, artifacts, legal_holds, audit_events,
+    grant select on cloud_schema_migrations, legal_holds, audit_events,
         migrations, state, expected_catalog, quarantines
         to deletion_cutover_worker;
     grant insert on artifact_unlink_fences, audit_events, pause_log to deletion_cutover_worker;

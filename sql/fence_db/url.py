@@ -84,7 +84,7 @@ def _parse(url: str) -> dict[str, str]:
 
     known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
     modes = []
-    for name, value in parse_qsl(parts.query):
+    for name, value in parse_qsl(parts.query, keep_blank_values=True):
         if (name, value) in _SSL_MODES:
             modes.append(_SSL_MODES[name, value])
         elif name == "sslmode" and value in _STRENGTH:

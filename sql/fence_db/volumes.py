@@ -23,7 +23,7 @@ _LACKING = """
         select 'SELECT', unnest(array[
             'artifact_deletion_jobs', 'artifact_unlink_fences', 'artifacts', 'audit_events',
             'installations', 'legal_holds', 'release_runs', 'repositories', 'former_names',
-            'fence_owners', 'quarantines', 'tenant_pauses', 'refusal_slots'
+            'former_claims', 'fence_owners', 'quarantines', 'tenant_pauses', 'refusal_slots'
         ])
         union all
         select 'INSERT', unnest(array[

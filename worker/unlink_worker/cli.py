@@ -86,7 +86,7 @@ def list_fences(
     if as_json:
         terminal.print_json({"workers": workers, "fences": [f.shown() for f in findings]})
     elif not findings:
-        print("No fence is unresolved.")
+        print("No unresolved fence has that worker id." if worker else "No fence is unresolved.")
     else:
         terminal.print_table([{k: v for k, v in row.items() if k != "host"} for row in workers])
         print()

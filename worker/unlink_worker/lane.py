@@ -53,7 +53,7 @@ class Lane:
     def pay_debts(self) -> None:
         self._settlement.pay()
         if self._stray_leases:
-            self.batches.give_back(None)
+            self.batches.give_back_all()
             self._stray_leases = False
 
     def run_batch(self, volume: str) -> bool:
@@ -74,7 +74,7 @@ class Lane:
     def _erase(self, jobs: list[Job], volume: str, split_until: float) -> None:
         began = time.monotonic()
         try:
-            fenced, turned_down = self.batches.begin(jobs, volume)
+            fenced, turned_down, skipped = self.batches.begin(jobs, volume)
         except DatabaseError as error:
             if not error.from_server:
                 # The fences may exist. Without knowing, there is no unlink.
@@ -87,7 +87,7 @@ class Lane:
                 self._erase(jobs[len(jobs) // 2 :], volume, split_until)
             else:
                 log("begin_refused", "warning", jobs=len(jobs), message=str(error))
-                self.batches.give_back(jobs, refused=True)
+                self.batches.give_back(jobs, "begin_refused")
                 self._tally("begin_refused" for _ in jobs)
             return
 
@@ -99,6 +99,8 @@ class Lane:
         if fenced:
             self._quickest_settlement = min(self._quickest_settlement, time.monotonic() - unlinked)
         self._resize(len(jobs), time.monotonic() - began)
+        if skipped:
+            self.batches.give_back(skipped)
 
     def _doubting_a_lost_volume(self, attempts: list[Attempt], volume: str) -> list[Attempt]:
         try:

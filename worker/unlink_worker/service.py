@@ -42,7 +42,7 @@ class Service:
         resource.setrlimit(
             resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
         )
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: self._stopping.set())
         log("started", worker=self._worker, lanes=self._settings.lanes)
         registry = metrics.registry(self._db, self._storage, self._outcomes)

@@ -28,12 +28,17 @@ class Settlement:
 
     def pay(self) -> None:
         """Raises, with nothing forgotten, if the database cannot be reached."""
+        self._pay_due()
         if self._parked and time.monotonic() >= self._retry_at:
             self._due.append(self._parked.pop(0))
+            self._pay_due()
+
+    def _pay_due(self) -> None:
         while self._due:
             attempts, started = self._due[-1], time.monotonic()
+            installations = {attempt.job.installation for attempt in attempts}
             try:
-                self._batches.record(attempts)
+                self._batches.record(attempts, hurried=len(self._due) + len(installations) > 2)
                 self._batches.settle(attempts)
             except DatabaseError as error:
                 if not error.from_server:

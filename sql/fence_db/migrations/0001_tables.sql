@@ -30,11 +30,21 @@ create table pause_log (
     reason text
 );
 
--- Names that an installation or a repository was once held under.
+-- Names that an installation or a repository was once held under. Each change of owner adds a row,
+-- so a batch can tell by their count that one has happened.
 create table former_names (
+    id uuid primary key default gen_random_uuid(),
     subject_id text not null,
-    tenant text not null,
-    primary key (subject_id, tenant)
+    tenant text not null
+);
+create index on former_names (subject_id);
+
+-- Owners whose artifact row went while another run still named its file.
+create table former_claims (
+    path_key bigint not null,
+    installation_id text not null,
+    repository_id text not null,
+    primary key (path_key, installation_id, repository_id)
 );
 
 -- Tenants whose holds must wait for an unresolved fence, other than its own tenant_key.
@@ -58,7 +68,8 @@ create table expected_catalog (object text primary key, definition text not null
 create table refusal_slots (
     slot integer primary key,
     memory regclass not null,
-    answered bigint not null default 0
+    answered bigint not null default 0,
+    answered_in xid8
 );
 
 create sequence refusal_count minvalue 0;

@@ -1,8 +1,8 @@
 -- The locks. All are advisory and last one transaction, so they work through PgBouncer.
 --
---   1. the turn      one batch begins at a time; a pause, a rename and a give-back wait for it
---   2. job rows
---   3. path buckets  a batch only tries; registering an artifact waits, in shared mode
+--   1. the turn      one batch begins at a time; a pause and a give-back wait for it
+--   2. job rows      a batch skips those that are locked
+--   3. path buckets  a batch only tries; a new artifact or job waits, in shared mode
 --   4. tenants       a batch and a rename only try; a hold waits
 --
 -- A hold polls for fences while it has its tenant's lock, and PostgreSQL cannot see a cycle that
@@ -40,6 +40,10 @@ return 7234307576654295040 + number;
 create or replace function turn_lock() returns bigint language sql immutable return lock_key(256);
 
 create or replace function slots_lock() returns bigint language sql immutable return lock_key(257);
+
+-- One claim runs at a time. Otherwise it keeps locks on rows that it lost to another, and that
+-- one's begin would skip them.
+create or replace function claim_lock() returns bigint language sql immutable return lock_key(259);
 
 -- Buckets, because a lock for each path would let one bulk insert exhaust the lock table.
 create or replace function path_lock(path_key bigint) returns bigint language sql immutable

@@ -29,11 +29,13 @@ language sql stable as $$
     select tenant from former_names where subject_id = any(array[installation, repository])
 $$;
 
--- Who has a claim on a path: by a live artifact, or by a job that has not erased it yet.
+-- Who has a claim on a path: by a job that has not erased it yet, or by an artifact.
 create or replace function claims_on(path bigint)
 returns table (installation text, repository text, live boolean) language sql stable as $$
     select installation_id, repository_id, false from artifact_deletion_jobs
     where path_key(storage_path) = path and deletion_outcome is null
+    union all
+    select installation_id, repository_id, false from former_claims where path_key = path
     union all
     select (select installation_id from repositories where id = run.repository_id),
         run.repository_id, true
@@ -65,10 +67,9 @@ create or replace function guard_owner_change() returns trigger language plpgsql
 declare
     leaving text[];
     arriving text[];
+    locked boolean;
 begin
     perform require_fresh_snapshots();
-    -- A batch reads its names once, before it locks them.
-    perform pg_advisory_xact_lock_shared(turn_lock());
     if tg_table_name = 'installations' then
         leaving := array(select names_of(old.id, null));
         arriving := array[tenant_name(new.account_login)];
@@ -84,10 +85,9 @@ begin
         );
     end if;
 
-    if exists (select from open_fences() where tenant = any(leaving || arriving)) or not (
-        select bool_and(pg_try_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(tenant)))
-        from unnest(leaving || arriving) tenant
-    ) then
+    select bool_and(pg_try_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(tenant)))
+    into locked from unnest(leaving || arriving) tenant;
+    if not locked or exists (select from open_fences() where tenant = any(leaving || arriving)) then
         perform refuse(
             'OwnerFenced',
             'the owner cannot change while an unlink is unresolved or a hold is being placed; '
@@ -95,13 +95,33 @@ begin
         );
     end if;
 
-    insert into former_names
+    insert into former_names (subject_id, tenant)
     select case
             when tg_table_name = 'release_runs' then to_jsonb(new) ->> 'repository_id' else new.id
         end, tenant
-    from unnest(leaving) tenant
-    where tg_op = 'UPDATE' and tenant <> '' and tenant <> all(arriving)
-    on conflict do nothing;
+    from (select distinct unnest(leaving)) names (tenant)
+    where tg_op = 'UPDATE';
+    return coalesce(new, old);
+end $$;
+
+-- The application queues no job for a file that another run still names. The tenant that leaves
+-- is an owner all the same when that run's job comes.
+create or replace function remember_claim() returns trigger language plpgsql as $$
+declare
+    path bigint := path_key(old.storage_path);
+begin
+    if exists (
+        select from artifacts where path_key(storage_path) = path and run_id <> old.run_id
+        union all
+        select from artifact_deletion_jobs
+        where path_key(storage_path) = path and release_run_id <> old.run_id
+            and deletion_outcome is null
+    ) then
+        insert into former_claims
+        select path, installation_id, id from repositories
+        where id = (select repository_id from release_runs where id = old.run_id)
+        on conflict do nothing;
+    end if;
     return coalesce(new, old);
 end $$;
 

@@ -49,7 +49,8 @@ begin
         select slot, memo from standing_refusals()
         where hash is not distinct from tenant_hash(tenant) and memo is not null
     loop
-        update refusal_slots set answered = refusal.memo where slot = refusal.slot;
+        update refusal_slots set answered = refusal.memo, answered_in = pg_current_xact_id()
+        where slot = refusal.slot;
     end loop;
 end $$;
 

@@ -6,7 +6,9 @@ begin
     perform setval(
         (
             select memory from refusal_slots left join standing_refusals() refusal using (slot)
-            where slot = 0 or refusal.slot is null or refusal.hash = tenant_hash(tenant)
+            where slot = 0 or refusal.hash = tenant_hash(tenant)
+                -- This transaction's own answer is about to roll back.
+                or refusal.slot is null and answered_in is distinct from pg_current_xact_id()
             order by slot = 0, refusal.slot is null, slot limit 1
         ),
         (tenant_hash(tenant) << 24) | (nextval('refusal_count') & 16777215)

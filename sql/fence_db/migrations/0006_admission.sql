@@ -40,7 +40,8 @@ language plpgsql as $$
 declare
     jobs candidate[];
     deferrals jsonb;
-    stopped boolean;
+    owner_changes bigint;
+    for_all deferral;
 begin
     perform take_turn();
     perform commit_durably();
@@ -61,10 +62,11 @@ begin
             where id = any(job_ids) and lease_owner = worker
                 and lease_expires_at > clock_timestamp()
                 and lease_expires_at = coalesce(lease, lease_expires_at)
-            for update
+            for update skip locked
         ) leased
     );
 
+    owner_changes := (select count(*) from former_names);
     jobs := array(
         select (
             job.id, job.path, job.key, job.installation, job.repository, job.run,
@@ -87,19 +89,23 @@ begin
         cross join lateral (
             select array_agg(name) as tenants,
                 min(case when live then 'storage_path_still_referenced'::deferral end) as reason
-            from claims_on(job.key) left join lateral names_of(installation, repository) name on true
+            from claims_on(job.key)
+            left join lateral names_of(installation, repository) name on true
         ) claims
         where not exists (select from is_fenced(job.id) offset 0)
     );
 
     deferrals := tenant_deferrals(array(select distinct unnest(tenants) from unnest(jobs)));
-    -- Drift takes no lock, so looking for it again, just after the claim did, would prove nothing.
-    stopped := latched_pause() is not null;
+    for_all := case
+        -- Drift takes no lock, so looking again, just after the claim did, would prove nothing.
+        when latched_pause() is not null then 'deletion_paused'
+        -- A rename came between reading the names and locking them.
+        when owner_changes <> (select count(*) from former_names) then 'tenant_busy'
+    end;
     return query
     select job.id, job.path,
         least(
-            job.reason,
-            case when stopped then 'deletion_paused'::deferral end,
+            job.reason, for_all,
             case when deferrals ?| job.tenants then
                 (select min((deferrals ->> name)::deferral) from unnest(job.tenants) name)
             end

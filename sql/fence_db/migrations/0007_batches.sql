@@ -5,8 +5,11 @@ create or replace function declare_worker(worker text) returns void language sql
 $$;
 
 -- False once a later migration has replaced the function, or where 0104 was not ours.
-create or replace function is_stock(routine regproc) returns boolean language sql stable as $$
-    select md5(prosrc) = any(stock_functions) from pg_proc, state where pg_proc.oid = routine
+create or replace function is_stock(routine text) returns boolean language sql stable as $$
+    select exists (
+        select from pg_proc, state
+        where pg_proc.oid = to_regproc(routine) and md5(prosrc) = any(stock_functions)
+    )
 $$;
 
 -- A deferral costs no attempt. Only another driver's job, which can never run, is given up.
@@ -48,6 +51,7 @@ begin
     perform declare_worker(worker);
     -- Losing a lease in a crash is harmless, and the fence's commit flushes it anyway.
     set local synchronous_commit = off;
+    perform pg_advisory_xact_lock(claim_lock());
     lease := clock_timestamp() + interval '120 seconds';
     while size > 0 and claimed = 100 loop
         return query select deletion_job_id, installation_id, lease
@@ -100,15 +104,21 @@ begin
     perform set_config('deletion_cutover.judged', '', true);
 end $$;
 
--- Returns leases that have no fence: those of `job_ids`, or all of them after a claim whose answer
--- was lost. The turn lets a begin that is still running end first.
-create or replace function give_back(worker text, job_ids text[], reason deferral) returns void
-language plpgsql as $$
+-- Returns leases that have no fence: `job_ids` of one claim, or all of them after a claim whose
+-- answer was lost. The turn lets a begin that is still running end first.
+create or replace function give_back(
+    worker text, lease timestamptz, reason deferral, job_ids text[]
+) returns void language plpgsql as $$
 begin
+    if lease is null then
+        perform pg_advisory_xact_lock(claim_lock());
+    end if;
     perform take_turn();
     perform defer(worker, array(
         select id from artifact_deletion_jobs job
-        where status = 'leased' and lease_owner = worker and (job_ids is null or id = any(job_ids))
+        where status = 'leased' and lease_owner = worker
+            and (lease is null or lease_expires_at = lease and id = any(job_ids))
             and not exists (select from is_fenced(job.id) offset 0)
+        for update skip locked
     ), reason);
 end $$;

@@ -119,6 +119,9 @@ begin
     create or replace trigger a_deletion_cutover_artifact
         before insert or update of storage_path on artifacts
         for each row execute function guard_artifact_path();
+    create or replace trigger a_deletion_cutover_claim
+        before delete or update of storage_path on artifacts
+        for each row execute function remember_claim();
     create or replace trigger a_deletion_cutover_job_path
         before insert or update of storage_path on artifact_deletion_jobs
         for each row execute function guard_artifact_path();

@@ -43,7 +43,8 @@ language sql stable as $$
             starts_with(tgname, 'a_deletion_cutover_') or tgname in (
                 'boardreadyops_legal_hold_admission_guard',
                 'boardreadyops_installation_unlink_guard',
-                'boardreadyops_deletion_job_fence_guard', 'boardreadyops_deletion_job_truncate_guard'
+                'boardreadyops_deletion_job_fence_guard',
+                'boardreadyops_deletion_job_truncate_guard'
             )
         )
     union all

@@ -51,6 +51,19 @@ begin
     alter table cloud_schema_migrations enable always trigger a_deletion_cutover_ledger;
 end $$;
 
+-- No guard sees a rename before the gate, so preparing notes each login, and the gate keeps those
+-- that have changed.
+create or replace function note_names() returns void language sql as $$
+    insert into former_names (subject_id, tenant)
+    select id, tenant_name(account_login) from installations
+    except select subject_id, tenant from former_names
+$$;
+
+create or replace function keep_changed_names() returns void language sql as $$
+    delete from former_names using installations
+    where installations.id = subject_id and tenant = tenant_name(account_login)
+$$;
+
 create or replace function abort_attempt(claimant text, its_attempt integer, its_digest text)
 returns void language plpgsql as $$
 begin

@@ -4,7 +4,7 @@ create or replace function missing_grants() returns setof text language plpgsql 
 begin
     return query
     with writer as (
-        select role.oid, rolname, written from pg_roles role, unnest(array[
+        select role.oid, rolname, rolbypassrls, written from pg_roles role, unnest(array[
             'legal_holds', 'artifacts', 'artifact_deletion_jobs', 'installations', 'repositories',
             'release_runs'
         ]) written
@@ -22,6 +22,10 @@ begin
         values
             (null::text, 'SELECT', 'artifact_unlink_fences'::regclass),
             (null, 'SELECT', 'artifact_deletion_jobs'),
+            ('artifacts', 'SELECT', 'artifacts'),
+            ('artifacts', 'SELECT', 'release_runs'),
+            ('artifacts', 'SELECT', 'repositories'),
+            ('artifacts', 'INSERT', 'former_claims'),
             ('legal_holds', 'SELECT', 'fence_owners'),
             ('legal_holds', 'SELECT', 'refusal_slots'),
             ('legal_holds', 'UPDATE', 'refusal_slots')
@@ -48,6 +52,25 @@ begin
         select 3, rolname, format('EXECUTE on %s', proname) from writer, pg_proc
         where pronamespace = 'deletion_cutover'::regnamespace
             and not has_function_privilege(writer.oid, pg_proc.oid, 'execute')
+        union
+        select 4, rolname, format('BYPASSRLS, since %s has row security', relname)
+        from writer, pg_class
+        where pg_class.oid in (
+                'artifact_unlink_fences'::regclass, 'artifact_deletion_jobs'::regclass,
+                case when written = 'artifacts' then 'artifacts'::regclass end
+            )
+            and relrowsecurity and not rolbypassrls
+            and (relforcerowsecurity or not pg_has_role(writer.oid, relowner, 'usage'))
+        union
+        select 5, rolname, 'READ COMMITTED as its default_transaction_isolation' from writer
+        where (
+            select setting from pg_db_role_setting, unnest(setconfig) setting
+            where setrole in (0, writer.oid) and setting ~ '^default_transaction_isolation='
+                and setdatabase in (
+                    0, (select oid from pg_database where datname = current_catalog)
+                )
+            order by setrole desc, setdatabase desc limit 1
+        ) !~* '=read committed$'
     )
     select format(
         'role %I lacks %s', rolname,
