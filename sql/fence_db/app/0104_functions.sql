@@ -110,21 +110,14 @@ begin
         installation_id, event_type, actor_id, subject_type, subject_id, repository_id,
         release_run_id, metadata, created_at
     )
-    select lapsed.installation_id, 'artifact.object.deletion_failed', p_worker_id, 'artifact',
-        artifact_id, run.repository_id, run.id,
+    select installation_id, 'artifact.object.deletion_failed', p_worker_id, 'artifact',
+        artifact_id, repository_id, release_run_id,
         jsonb_build_object(
             'reason', deletion_reason, 'storageDriver', storage_driver,
             'attemptCount', attempt_count, 'itemType', artifact_kind, 'scope', artifact_role,
             'errorClass', last_error_class
         ), p_now
-    from lapsed
-    -- Naming a repository that has moved would fail this claim, and every later one.
-    left join lateral (
-        select release_runs.id, repository_id
-        from release_runs join repositories on repositories.id = repository_id
-        where release_runs.id = lapsed.release_run_id and installation_id = lapsed.installation_id
-    ) run on true
-    where status = 'dead_letter';
+    from lapsed where status = 'dead_letter';
 
     return query
     update artifact_deletion_jobs

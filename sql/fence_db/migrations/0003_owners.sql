@@ -62,6 +62,15 @@ create or replace function is_fenced(job text) returns setof boolean language sq
     select true from artifact_unlink_fences where deletion_job_id = job and settled_at is null
 $$;
 
+-- No row once the job's repository or run has moved. Its holds are then unclear, and the
+-- application refuses an audit row that names them.
+create or replace function at_home(installation text, repository text, run text)
+returns setof boolean language sql stable as $$
+    select true
+    where installation = (select installation_id from repositories where id = repository)
+        and repository = (select repository_id from release_runs where id = run)
+$$;
+
 -- Holds name a login, so the name that files leave must stay attached to them.
 create or replace function guard_owner_change() returns trigger language plpgsql as $$
 declare

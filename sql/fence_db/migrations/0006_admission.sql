@@ -75,11 +75,7 @@ begin
         from unnest(jobs) job
         cross join lateral (
             select lower(account_login) as tenant, case
-                -- Its holds are unclear, and its audit row would be refused after the unlink.
-                when job.installation is distinct from
-                        (select installation_id from repositories where id = job.repository)
-                    or job.repository is distinct from
-                        (select repository_id from release_runs where id = job.run)
+                when not exists (select from at_home(job.installation, job.repository, job.run))
                     then 'owner_changed'
                 when tenant_name(account_login) = '' or length(account_login) > 256
                     then 'tenant_unknown'

@@ -52,6 +52,14 @@ begin
     -- Losing a lease in a crash is harmless, and the fence's commit flushes it anyway.
     set local synchronous_commit = off;
     perform pg_advisory_xact_lock(claim_lock());
+    -- The audit row of a moved job's dead letter would fail this claim, and every later one.
+    perform defer(lease_owner, array[id], 'owner_changed') from (
+        select lease_owner, id from artifact_deletion_jobs job
+        where status = 'leased' and lease_expires_at <= now()
+            and not exists (select from is_fenced(job.id) offset 0)
+            and not exists (select from at_home(installation_id, repository_id, release_run_id))
+        for update skip locked
+    ) moved;
     lease := clock_timestamp() + interval '120 seconds';
     while size > 0 and claimed = 100 loop
         return query select deletion_job_id, installation_id, lease

@@ -10,16 +10,15 @@ create or replace function complete_batch(
 ) returns void language plpgsql as $$
 begin
     with completed as (
-        update artifact_deletion_jobs job
+        update artifact_deletion_jobs
         set status = 'completed', completed_at = now(), deletion_outcome = outcomes ->> id,
             lease_owner = null, lease_expires_at = null,
             last_error_class = null, last_error_message = null
-        where id = any(array(select jsonb_object_keys(tokens))) and (lease_owner = actor or by_person)
+        where id = any(array(select jsonb_object_keys(tokens)))
+            and (lease_owner = actor or by_person)
         -- A lease that the gate fenced may be for a repository or run that has moved since.
-        returning *, not by_person or (installation_id, repository_id) = (
-            select installation_id, id from repositories
-            where id = (select repository_id from release_runs where id = job.release_run_id)
-        ) as at_home
+        returning *, not by_person
+            or exists (select from at_home(installation_id, repository_id, release_run_id)) as at_home
     )
     insert into audit_events (
         id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id,
