@@ -535,6 +535,7 @@ spec:
                       - DatabaseChanged
                       - DatabaseOwnedByAnother
                       - SchemaDrift
+                      - UnmatchedHolds
                       - UndeclaredWriter
                       - UndeclaredWorker
                       - ActiveAfterStop
@@ -599,6 +600,7 @@ spec:
                       - DatabaseChanged
                       - DatabaseOwnedByAnother
                       - SchemaDrift
+                      - UnmatchedHolds
                       - UndeclaredWriter
                       - UndeclaredWorker
                       - ActiveAfterStop

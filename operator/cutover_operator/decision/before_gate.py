@@ -46,6 +46,8 @@ def advance(step: Step) -> None:
         _keep_finalizers(step, holding=False)
         return
 
+    if step.world.database and (count := step.world.database.unmatched_holds):
+        step.warnings.append(step.say.unmatched_holds(count))
     if doubt := step.world.guard_doubt:
         obstacles.append(step.say.policy_not_enforced("guard", doubt.message, self_clearing=False))
     obstacles += planning.conflicts_with_new_workers(step, workloads)
@@ -163,12 +165,17 @@ def _stop(step: Step, workloads: list[PlannedWorkload]) -> None:
     saved = {str(workload): workload for workload in step.status.stopped_workloads}
     running = {pod.uid for pod in proofs.not_yet_deleted(step)}
     busy = {pod.workload for pod in step.status.pods if pod.uid in running}
+    left_to_controller = set()
     for ref in workloads:
         workload = step.world.workloads.get(str(ref))
         if not workload or ref.kind == "Pod":
             continue
-        if workload.replicas and (str(ref) in busy or str(ref) not in saved):
-            step.actions.append(Scale(ref, 0, workload.version))
+        scale, is_first = Scale(ref, 0, workload.version), str(ref) not in saved
+        if workload.replicas and (is_first or str(ref) in busy) and scale not in step.world.done:
+            step.actions.append(scale)
+            # Its ReplicaSet has yet to hear of this, and would try to replace a deleted pod.
+            if is_first and ref.kind == "Deployment":
+                left_to_controller.add(str(ref))
         saved.setdefault(
             str(ref),
             StoppedWorkload(
@@ -179,7 +186,7 @@ def _stop(step: Step, workloads: list[PlannedWorkload]) -> None:
             ),
         )
     step.record(stopped_workloads=list(saved.values()))
-    step.actions += proofs.deletions(step)
+    step.actions += proofs.deletions(step, left_to_controller)
 
 
 def _keep_finalizers(step: Step, holding: bool) -> None:

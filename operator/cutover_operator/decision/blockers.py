@@ -87,6 +87,13 @@ class Blockers:
         command = self._plugin("resume", "--reason", "REASON")
         return _blocker(Reason.SCHEMA_DRIFT, self._self, text, command)
 
+    def unmatched_holds(self, count: int) -> Blocker:
+        text = (
+            f"found active holds that name no account, and so protect nothing: {count}. "
+            "Compare legal_holds.tenant_id with installations.account_login, and correct them"
+        )
+        return _blocker(Reason.UNMATCHED_HOLDS, self._self, text, self._plugin("plan"))
+
     def undeclared_writer(self, pod: str, workload: str, claim: str) -> Blocker:
         kind, _, name = workload.partition("/")
         text = (

@@ -61,9 +61,10 @@ def holds(step: Step) -> list[HoldPod]:
     return [HoldPod(pod.name, pod.uid) for pod in pods if step.finalizer not in pod.finalizers]
 
 
-def deletions(step: Step) -> list[DeletePod]:
+def deletions(step: Step, except_of: set[str]) -> list[DeletePod]:
     """Scaling is not enough: a relabelled pod has no controller, and a manager may scale back."""
-    return [DeletePod(pod.name, pod.uid) for pod in not_yet_deleted(step)]
+    pods = not_yet_deleted(step)
+    return [DeletePod(pod.name, pod.uid) for pod in pods if except_of.isdisjoint(pod.owners)]
 
 
 def held(step: Step) -> list[Pod]:

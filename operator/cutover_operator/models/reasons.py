@@ -19,6 +19,7 @@ class Reason(StrEnum):
     DATABASE_CHANGED = "DatabaseChanged"
     DATABASE_OWNED_BY_ANOTHER = "DatabaseOwnedByAnother"
     SCHEMA_DRIFT = "SchemaDrift"
+    UNMATCHED_HOLDS = "UnmatchedHolds"
     # Who else can delete
     UNDECLARED_WRITER = "UndeclaredWriter"
     UNDECLARED_WORKER = "UndeclaredWorker"

@@ -109,6 +109,12 @@ def test_an_approved_plan_waits_for_what_is_in_its_way(facts, reason, named):
     assert named in run.status.blockers[0].message
 
 
+def test_holds_that_protect_nothing_are_shown_but_do_not_block():
+    run = Driver().database(unmatched_holds=3).approve()
+
+    assert ([each.reason for each in run.status.warnings], run.reasons) == (["UnmatchedHolds"], [])
+
+
 def test_a_missing_workload_leaves_nothing_to_sign():
     run = Driver(workloads={}, pods=[])
 

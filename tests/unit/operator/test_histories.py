@@ -48,7 +48,7 @@ def believe_the_phase(body, *_):
         (signoffs, "missing", lambda _: [], "approval"),
         (abort, "_gate_is_in_doubt", lambda _: False, "abort|after the gate"),
         (after_gate, "has_passed", lambda step: bool(step.status.gated_at), "no gate|finished"),
-        (proofs, "deletions", lambda _: [], "never finished"),
+        (proofs, "deletions", lambda *_: [], "never finished"),
     ],
     ids=lambda value: value if isinstance(value, str) and " " not in value else "",
 )

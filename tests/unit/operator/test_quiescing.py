@@ -20,8 +20,9 @@ def test_nothing_is_stopped_until_a_dry_run_is_denied():
     assert (run.reasons, run.kinds) == (["PolicyNotEnforced"], ["SetFinalizer", "HoldPod"])
 
     run.step(lock_doubt=None)
-    assert run.kinds == ["SetFinalizer", "HoldPod", "Scale", "DeletePod"]
+    assert run.kinds == ["SetFinalizer", "HoldPod", "Scale"]
     assert run.status.stopped_workloads[0].replicas == 2
+    assert run.step(done=run.actions, pods=[HELD]).kinds == ["SetFinalizer", "DeletePod"]
 
 
 def test_a_manager_that_restores_replicas_is_not_fought():
