@@ -1,17 +1,21 @@
 """Old workers that leave evidence, and ways to keep a cutover in a phase without a test hook."""
 
+import secrets
 import shlex
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psycopg
 
 from cutover_operator import names
 from tests.e2e.evidence import HEARTBEATS, name_of, wait_alive
+from tests.support.cluster.api import ApiError
 from tests.support.scenario import manifests
 
 HEARTBEAT_ENV = {"OLD_WORKER_EVIDENCE_DIR": f"{names.STORAGE_ROOT}/{HEARTBEATS}"}
+# With this an old worker runs, and takes no job.
+IDLE = {"ARTIFACT_STORAGE_ROOT": ""}
 # A pod from this overlay waits unscheduled, so the preflight keeps its cutover in Preparing.
 UNSCHEDULED = {"spec": {"schedulingGates": [{"name": "tests/wait"}]}}
 
@@ -71,6 +75,14 @@ def kill(scenario, pod):
 
 def point_secret_at(scenario, url):
     scenario.api.patch("Secret", manifests.SECRET, {"stringData": {"DATABASE_URL": url}})
+    wake(scenario)
+
+
+def wake(scenario):
+    """At rest the operator reads Secrets and the database only every few seconds."""
+    with suppress(ApiError):
+        change = {"metadata": {"annotations": {"tests/woken": secrets.token_hex(4)}}}
+        scenario.api.patch("DeletionCutover", "artifacts", change)
 
 
 def wait_blocked(scenario, reason, about, name="artifacts"):
@@ -122,6 +134,7 @@ def long_transaction(scenario):
 def database_down(scenario):
     scenario.stage.postgres.stop()
     try:
+        wake(scenario)
         yield
     finally:
         scenario.stage.postgres.start()

@@ -56,11 +56,12 @@ def test_c12_an_abort_after_the_gate_is_refused(scenario):
 def test_c15_a_dropped_guard_pauses_deletion_until_a_resume_restores_it(scenario):
     guard = "a_deletion_cutover_hold"
     scenario.sql(f"drop trigger {guard} on legal_holds")
+    steps.wake(scenario)
     blocker = steps.wait_blocked(scenario, "SchemaDrift", guard)
     assert condition(scenario.wait_phase("Paused"), "Stalled")
     files = queue_while_paused(scenario)
 
-    steps.follow(scenario, blocker, "--yes", user="responder")
+    steps.follow(scenario, blocker, user="responder")
     steps.wait_ready(scenario)
     assert scenario.sql("select tgenabled from pg_trigger where tgname = %s", [guard]) == [("A",)]
     evidence.wait_erased(files)

@@ -39,7 +39,7 @@ def done(stage):
 
         scenario.kubectl("apply", "-f-", input=json.dumps(scenario.cutover()))
         scenario.kubectl("wait", CUTOVER, "--for=condition=Stalled", "--timeout=180s")
-        unsigned = scenario.api.get("DeletionCutover", "artifacts")
+        unsigned = scenario.wait_status(lambda status: len(status["blockers"]) == 2)
         evidence.assert_unchanged(scenario, old_pods)
 
         scenario.approve()

@@ -3,17 +3,16 @@
 from tests.e2e import evidence, steps
 from tests.e2e.evidence import NEW_WORKERS
 from tests.support.postgres import issue_certificate
-from tests.support.scenario.manifests import manifest
+from tests.support.scenario.manifests import CLAIM, manifest
 
 UID = 4321
 
 
-def test_an_overlay_a_private_ca_and_a_separate_migration_login(scenario, tmp_path):
+def test_overlay_private_ca_migration_login_and_single_node_claim(scenario, tmp_path):
     postgres, node = scenario.stage.postgres, scenario.cluster.worker
     owner, worker = (f"{scenario.database}_{role}" for role in ("owner", "worker"))
     give_the_tables_to(scenario, owner)
     postgres.create_login(worker)
-    scenario.sql(f"grant select on all tables in schema public to {worker}")
     urls = {
         key: postgres.url(scenario.database, login, scenario.cluster.host_address)
         for key, login in (("worker", worker), ("owner", owner))
@@ -22,7 +21,10 @@ def test_an_overlay_a_private_ca_and_a_separate_migration_login(scenario, tmp_pa
     scenario.api.create(manifest("v1", "Secret", "logins", stringData=keys))
 
     files = move_into_subfolder(scenario, scenario.seed(jobs=20), "tenant-data")
-    (pod,) = steps.start_old(scenario, env={"ARTIFACT_STORAGE_ROOT": ""})
+    make_the_claim_single_node(scenario)
+    scenario.start_old_workers(name="web", replicas=1, env=steps.IDLE, node=node)
+    storage = {"otherWriters": [{"kind": "Deployment", "name": "web"}]}
+    (pod,) = steps.start_old(scenario, env=steps.IDLE, node=node)
     database = {
         field: {"name": "logins", "key": key}
         for field, key in [
@@ -31,7 +33,10 @@ def test_an_overlay_a_private_ca_and_a_separate_migration_login(scenario, tmp_pa
             ("caSecretKeyRef", "ca"),
         ]
     }
-    scenario.api.create(steps.small_cutover(scenario, overlay=overlay(node), database=database))
+    template = overlay(preferred_node=scenario.cluster.control_plane)
+    scenario.api.create(
+        steps.small_cutover(scenario, overlay=template, database=database, storage=storage)
+    )
 
     scenario.wait_status(lambda status: "certificate" in str(status.get("blockers")))
     scenario.api.patch("Secret", "logins", {"stringData": {"ca": postgres.ca_pem}})
@@ -49,7 +54,9 @@ def test_an_overlay_a_private_ca_and_a_separate_migration_login(scenario, tmp_pa
     evidence.wait_erased(files)
 
     (new,) = scenario.wait_pods(NEW_WORKERS | {"team": "storage"}, 1)
+    # The volume is on the web app's node, which outweighs the overlay's preference.
     assert new["spec"]["nodeName"] == node
+    assert new["spec"]["affinity"]["nodeAffinity"] == template["spec"]["affinity"]["nodeAffinity"]
     assert new["spec"]["imagePullSecrets"] == [{"name": "registry"}]
     assert "fsGroup" not in new["spec"]["securityContext"]
     assert (scenario.volume / "tenant-data/.deletion-cutover-root").stat().st_uid == UID
@@ -62,17 +69,26 @@ def test_an_overlay_a_private_ca_and_a_separate_migration_login(scenario, tmp_pa
     assert scenario.sql(fences_owner) == [(owner,)]
 
 
-def overlay(node):
-    term = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
-    required = {"nodeSelectorTerms": [{"matchExpressions": [term]}]}
+def overlay(preferred_node):
+    term = {"key": "kubernetes.io/hostname", "operator": "In", "values": [preferred_node]}
+    wish = {"weight": 100, "preference": {"matchExpressions": [term]}}
     mount = {"name": "artifacts", "subPath": "tenant-data"}
     spec = {
         "securityContext": {"runAsUser": UID},
         "imagePullSecrets": [{"name": "registry"}],
-        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}},
+        "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [wish]}},
         "containers": [{"name": "worker", "volumeMounts": [mount]}],
     }
     return {"metadata": {"labels": {"team": "storage"}}, "spec": spec}
+
+
+def make_the_claim_single_node(scenario):
+    kind, modes = "PersistentVolumeClaim", {"accessModes": ["ReadWriteOnce"]}
+    spec = scenario.api.get(kind, CLAIM)["spec"] | modes
+    scenario.api.delete(kind, CLAIM)
+    scenario.wait_gone(kind)
+    scenario.api.patch("PersistentVolume", spec["volumeName"], {"spec": modes | {"claimRef": None}})
+    scenario.api.create(manifest("v1", kind, CLAIM, spec=spec))
 
 
 def give_the_tables_to(scenario, owner):

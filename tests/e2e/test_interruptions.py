@@ -11,7 +11,6 @@ WORKER = {"app": "worker"}
 STRANGERS_LEASE = """
     select from boardreadyops_claim_artifact_deletions('vm-1', now(), now() + interval '1 hour')
 """
-IDLE = {"ARTIFACT_STORAGE_ROOT": ""}
 
 
 def each_phase(scenario, pod):
@@ -41,7 +40,7 @@ def each_phase(scenario, pod):
 
 def test_c09_the_operator_is_killed_in_each_phase(scenario):
     in_doubt, *files = scenario.seed(jobs=1, live=3) + scenario.seed("globex", jobs=10)
-    (pod,) = steps.start_old(scenario, stubborn=True, env=IDLE)
+    (pod,) = steps.start_old(scenario, stubborn=True, env=steps.IDLE)
     scenario.api.create(steps.small_cutover(scenario, overlay=steps.UNSCHEDULED))
 
     for phase in each_phase(scenario, pod):
@@ -170,7 +169,7 @@ def test_c12_an_abort_before_the_gate_restores_the_old_workers(scenario):
 
 def test_deleting_a_cutover_in_any_phase_leaves_no_finalizer_and_starts_no_old_worker(scenario):
     scenario.seed(jobs=1, live=3)
-    (pod,) = steps.start_old(scenario, stubborn=True, env=IDLE)
+    (pod,) = steps.start_old(scenario, stubborn=True, env=steps.IDLE)
 
     def create(*, signed=True):
         scenario.api.create(steps.small_cutover(scenario, overlay=steps.UNSCHEDULED))

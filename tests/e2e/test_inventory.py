@@ -17,7 +17,6 @@ from tests.support.scenario.manifests import deployment, manifest
 
 POOL = {"group": "tests.example.com", "kind": "WorkerPool", "resource": "workerpools"}
 POOL_VERSION = f"{POOL['group']}/v1"
-IDLE = {"ARTIFACT_STORAGE_ROOT": ""}
 LEASED = "select from artifact_deletion_jobs where status = 'leased'"
 
 
@@ -139,7 +138,7 @@ def leave_dead_pods(scenario):
 
 
 def test_c07_undeclared_writers_and_hosts_block_and_are_named(scenario, tmp_path):
-    (pod,) = steps.start_old(scenario, stubborn=True, env=IDLE)
+    (pod,) = steps.start_old(scenario, stubborn=True, env=steps.IDLE)
     # Pods that have yet to start count too.
     for name, read_only in ("web", False), ("reader", True):
         template = scenario.old_pod_template(name)
@@ -218,8 +217,8 @@ def test_c05_a_manager_that_restores_replicas_starts_no_old_pod(scenario):
         conditions = replica_set["status"].get("conditions", [])
         return any("is locked out" in each.get("message", "") for each in conditions)
 
-    idle = steps.old_template(scenario, env=IDLE)
-    workload = {"kind": "Deployment", "name": "worker", "allowWithEnv": IDLE}
+    idle = steps.old_template(scenario, env=steps.IDLE)
+    workload = {"kind": "Deployment", "name": "worker", "allowWithEnv": steps.IDLE}
     with steps.repeating(restore_replicas, interval=1):
         steps.begin(scenario, oldWorkers={"workloads": [workload]})
         scenario.wait("ReplicaSet", was_denied, labels={"app": "worker"})

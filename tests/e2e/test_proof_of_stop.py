@@ -17,7 +17,7 @@ WORKER = {"app": "worker"}
 def test_c01_c16_nobody_migrates_while_an_old_pod_ignores_sigterm(scenario):
     (pod,) = steps.start_old(scenario, stubborn=True)
     steps.begin(scenario)
-    blocker = steps.wait_blocked(scenario, "PodStillRunning", name_of(pod))
+    steps.wait_blocked(scenario, "PodStillRunning", name_of(pod))
     scenario.wait(
         "Deployment",
         lambda found: not found["spec"]["replicas"] and not found["status"].get("replicas"),
@@ -33,7 +33,7 @@ def test_c01_c16_nobody_migrates_while_an_old_pod_ignores_sigterm(scenario):
     evidence.wait_alive(scenario, [pod])
     evidence.assert_not_migrated(scenario)
 
-    steps.follow(scenario, blocker)
+    steps.kill(scenario, pod)
     scenario.wait_phase("Active")
     evidence.assert_in_order(scenario, [pod])
 

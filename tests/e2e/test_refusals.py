@@ -122,7 +122,7 @@ def test_c14_a_new_image_that_cannot_be_pulled_blocks(scenario, old_pods):
     image = "127.0.0.1:1/deletion-cutover:absent"
     scenario.api.create(scenario.cutover(newWorkers={"image": image}))
     scenario.approve()
-    steps.wait_blocked(scenario, "PreflightFailed", image)
+    steps.wait_blocked(scenario, "PreflightFailed", "ImagePull")
     assert scenario.status()["phase"] == "Preparing"
     evidence.assert_still_working(scenario, old_pods)
 
@@ -131,7 +131,7 @@ def test_c14_a_new_image_that_cannot_write_the_volume_blocks(scenario, old_pods)
     mount = {"name": "artifacts", "readOnly": True}
     overlay = {"spec": {"containers": [{"name": "worker", "volumeMounts": [mount]}]}}
     steps.begin(scenario, overlay=overlay)
-    steps.wait_blocked(scenario, "PreflightFailed", "read-only")
+    steps.wait_blocked(scenario, "PreflightFailed", "VolumeNotWritable")
     assert condition(scenario.api.get("DeletionCutover", "artifacts"), "Stalled")
     evidence.assert_still_working(scenario, old_pods)
 
