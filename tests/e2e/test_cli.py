@@ -84,6 +84,12 @@ def test_completion_offers_the_namespaces_cutovers(drafted):
     assert offered.stdout.split() == ["artifacts", ":4"]
 
 
+def test_abort_returns_once_the_attempt_has_ended(drafted):
+    cutover(drafted, "abort artifacts --reason rehearsal", user="responder")
+    status = drafted.status()
+    assert (status["phase"], status["attempt"]) == ("Aborted", 2)
+
+
 def test_a_watch_ends_with_the_checklist_done(active):
     assert active.signed.stdout.rstrip().endswith("counted")
     assert active.watched.stdout.count("✓") == 7
@@ -123,6 +129,13 @@ def test_a_hold_is_placed_in_the_callers_name_and_leaves_no_trace_in_the_cluster
     refused = cutover(s, "hold release artifacts no-such-hold", user="responder", expect=1)
     assert refused.stderr.startswith("error: ")
     s.wait_gone("Pod", labels={"deletioncutover.io/role": "toolbox"})
+
+
+def test_nobody_can_vouch_for_the_stop_of_a_worker_that_is_ready(active):
+    (pod,) = active.api.list("Pod", labels={"deletioncutover.io/role": "worker"})
+    worker = f"{pod['metadata']['name']}:{pod['spec']['nodeName']}:volume:random"
+    line = f"fences settle artifacts --worker {worker} --stopped --yes --reason guess"
+    assert "still runs" in cutover(active, line, user="responder", expect=1).stderr
 
 
 def test_the_toolbox_runs_with_the_callers_rights_alone(active):

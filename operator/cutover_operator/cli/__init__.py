@@ -1,5 +1,6 @@
 """The `cutover` command, which is also the kubectl plugin `kubectl cutover`."""
 
+import io
 import os
 import shlex
 import sys
@@ -11,6 +12,9 @@ from cutover_operator.cli.text import printable
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows has no ✓.
+        sys.stdout.reconfigure(errors="replace")
     try:
         build()()
     except Failure as failure:

@@ -123,7 +123,7 @@ def _progress(step: Phase, status: CutoverStatus, done: bool) -> str:
         case Phase.QUIESCING:
             proven = sum(pod.proof is not None for pod in status.pods)
             pods = f"{proven} of {count(len(status.pods), 'old pod')} proven stopped"
-            return f"{pods}, new ones denied" if status.locked_at else pods
+            return f"{pods}, replacements denied" if status.locked_at else pods
         case Phase.VERIFYING:
             return "no old worker left in the queue" if done else "reading the queue"
         case Phase.MIGRATING:

@@ -57,7 +57,7 @@ def test_the_checklist_marks_what_is_done_what_runs_and_what_blocks(shown):
         "",
         "✓ AwaitingApproval 1m30s Release by release-manager",
         "✓ Preparing 5s database prepared, preflight passed",
-        "▸ Quiescing 12s 1 of 2 old pods proven stopped, new ones denied",
+        "▸ Quiescing 12s 1 of 2 old pods proven stopped, replacements denied",
         "· Verifying",
         "· Migrating",
         "· Starting",
