@@ -42,7 +42,9 @@ def test_d21_a_worker_runs_on_a_url_as_a_secret_keeps_it(site):
     assert site.kept(jobs) == []
 
 
-@pytest.mark.parametrize("parameter", ["schema=billing", "sslidentity=client.p12", "sslmode=yes"])
+@pytest.mark.parametrize(
+    "parameter", ["schema=billing", "sslidentity=client.p12", "sslmode=yes", "sslmode:require"]
+)
 def test_d21_a_parameter_that_cannot_be_honoured_is_named(site, parameter):
     refusal = site.drain(exits=1, DATABASE_URL=f"{site.url('worker')}?{parameter}").text
     assert repr(parameter.partition("=")[0]) in refusal

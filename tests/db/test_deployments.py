@@ -102,6 +102,24 @@ def test_d18_a_missing_grant_blocks_before_the_gate_by_name(prepared, revoked, n
     assert prepared.rows("select from cloud_schema_migrations") == []
 
 
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ("alter table artifacts enable row level security", "BYPASSRLS"),
+        (
+            "alter role web in database {} set default_transaction_isolation = 'serializable'",
+            "READ COMMITTED",
+        ),
+    ],
+    ids=["row security", "isolation"],
+)
+def test_d18_a_writer_that_the_guards_would_break_blocks_before_the_gate(prepared, change, named):
+    prepared.admin.execute(change.format(prepared.database))
+    refusal = prepared.migrate(exits=1).text
+    assert "role web" in refusal
+    assert named in refusal
+
+
 @pytest.mark.parametrize("table", ["legal_holds", "artifact_unlink_fences"])
 def test_d19_row_security_on_holds_or_fences_stops_unlinks(site, table):
     jobs = site.queue()

@@ -68,15 +68,15 @@ def test_d09_no_edit_removes_or_changes_a_fence_its_job_or_its_audit(site, mode)
     assert everything(site) == before
 
 
-def test_d09_a_snapshot_from_before_the_fence_cannot_remove_its_job(site):
+@pytest.mark.parametrize(
+    "statement", [f"delete from {JOBS}", "delete from release_runs", f"truncate {JOBS}"]
+)
+def test_d09_a_snapshot_from_before_the_fence_cannot_remove_its_job(site, statement):
     lease = site.lease(*site.queue())
-    for statement in (f"delete from {JOBS}", "delete from release_runs", f"truncate {JOBS}"):
-        editor = site.connect("owner")
-        editor.execute("begin isolation level repeatable read; select 1")
-        lease.begin()
-        with refused("B4402", doing=statement):
-            editor.execute(statement)
-        editor.close()
+    site.owner.execute("begin isolation level repeatable read; select 1")
+    assert lease.begin() == "authorized"
+    with refused("B4402"):
+        site.owner.execute(statement)
 
 
 def test_d09_a_settled_fence_cannot_be_rewritten_and_frees_its_job(site):

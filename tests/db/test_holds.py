@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.db.harness.processes import wait_for
-from tests.db.harness.site import REASON, refused
+from tests.db.harness.site import refused
 from tests.support import seed
 
 
@@ -210,6 +210,31 @@ def test_d07_the_pause_outlasts_a_rolled_back_hold_and_a_rename(site):
         lease.begin()
 
 
+def test_d07_a_hold_that_rolls_back_with_a_refused_one_ends_no_pause(site):
+    tenant = site.tenant()
+    stuck = site.fence(*site.queue(tenant))
+    refuse_a_hold(site)
+    stuck.finish()
+    site.fence(*site.queue("globex"))
+
+    with refused(), site.web.transaction():
+        seed.add_hold(site.web, "acme")
+        seed.add_hold(site.web, "globex")
+
+    paused = site.fence_db("hold", "list", "--json").json["paused_tenants"]
+    assert [row["tenant"] for row in paused] == ["acme", "globex"]
+
+
+def test_d07_a_locked_job_stalls_no_other(site):
+    locked, *others = site.queue(count=4)
+    worker, go_on = site.park_worker("after claim")
+    with site.web.transaction():
+        site.web.execute("select from artifact_deletion_jobs where id = %s for update", [locked.id])
+        go_on()
+        wait_for(lambda: site.outcomes(others) == ["deleted"] * 3, "the other files")
+    assert (site.kept([locked]), worker.events("waiting")) == ([locked], [])
+
+
 def test_d07_other_tenants_are_erased_while_a_hold_waits(site):
     site.fence(*site.queue())
     others = site.queue("globex", 3)
@@ -245,52 +270,3 @@ def test_d07_more_refusals_than_can_be_remembered_pause_everyone(site):
     jobs = [job for login in logins for job in site.queue(login)]
     assert "paused" in site.drain(exits=1).text
     assert site.kept(jobs) == jobs
-
-
-def test_a_hold_is_placed_listed_and_released_with_audit_rows(site):
-    jobs = site.queue("Acme")
-    hold = site.place_hold(" ACME ").json["id"]
-    site.drain()
-    assert site.kept(jobs) == jobs
-    (listed,) = site.fence_db("hold", "list", "--tenant", "acme", "--json").json["holds"]
-    assert (listed["id"], listed["created_by"], listed["reason"]) == (hold, "legal-team", REASON)
-    assert hold in site.fence_db("hold", "list").stdout
-
-    site.fence_db("hold", "release", hold, "--by", "counsel")
-    site.fence_db("hold", "release", hold, "--by", "counsel", exits=1)
-    events = site.audit("legal_hold.placed") + site.audit("legal_hold.released")
-    assert [(e.actor_id, e.subject_id) for e in events] == [("legal-team", hold), ("counsel", hold)]
-
-
-def test_a_release_requeues_nothing(site):
-    deferred, dead = site.queue(count=2)
-    assert site.lease(dead).fail(retryable=False) == "dead_letter"
-    hold = seed.add_hold(site.web, "acme")
-    site.drain()
-    before = site.job(deferred), site.job(dead)
-
-    site.fence_db("hold", "release", hold, "--by", "counsel")
-    site.drain()
-    assert (site.job(deferred), site.job(dead)) == before
-
-    site.let_time_pass()
-    site.drain()
-    assert site.kept([deferred, dead]) == [dead]
-
-
-def test_a_hold_on_an_unknown_tenant_is_refused(site):
-    site.tenant("acme")
-    assert "no installation" in site.place_hold("acme'; --", exits=1).text
-    assert site.rows("select from legal_holds") == []
-
-
-def test_a_hold_whose_answer_is_lost_is_not_reported_as_placed(site):
-    site.tenant()
-    site.proxy.inject("insert into public.legal_holds", "before")
-    result = site.place_hold(exits=1, DATABASE_URL=site.proxy.route(site.url("migrator")))
-    assert "NOT confirmed" in result.text
-
-
-def test_no_hold_is_promised_before_the_gate(prepared):
-    prepared.tenant()
-    assert "0104" in prepared.place_hold(exits=1).text

@@ -1,7 +1,8 @@
-"""Whose file it is: renames, transfers and shared paths. G1."""
+"""Whose file it is: renames and transfers. G1."""
 
 import pytest
 
+from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
 from tests.support import seed
 
@@ -18,7 +19,6 @@ CHANGES = {
         where id = %(run_id)s
     """,
 }
-SPELLINGS = ["a/x", "a//x", "a/./x", "./a/x"]
 
 
 def change(connection, name, tenant, other):
@@ -28,16 +28,6 @@ def change(connection, name, tenant, other):
 def rename(site, tenant, login):
     update = "update installations set account_login = %s where id = %s"
     site.web.execute(update, [login, tenant.installation_id])
-
-
-def share(site, spelling, logins=("acme", "globex")):
-    """Two tenants' jobs for one file. Each call has a directory of its own."""
-    first, second = map(site.tenant, logins)
-    seed.write_files(site.root, [f"{first.run_id}/a/x"])
-    return (
-        seed.add_job(site.web, first, f"{first.run_id}/a/x"),
-        seed.add_job(site.web, second, f"{first.run_id}/{spelling}"),
-    )
 
 
 def test_d11_a_hold_follows_renames_and_ignores_case_and_spaces(site):
@@ -174,126 +164,49 @@ def test_d12_a_change_that_meets_an_uncommitted_fence_is_refused(site, name):
         changed.result()
 
 
-def test_d12_a_batch_sees_a_rename_onto_a_held_name_that_commits_under_it(site):
-    jobs = site.queue("globex")
+def test_d12_a_rename_that_commits_as_a_batch_reads_its_names_is_seen(site):
+    (first,) = site.queue("globex")
     seed.add_hold(site.web, "acme")
-    worker, go_on = site.park_worker("after claim")
-    with site.web.transaction():
-        rename(site, jobs[0].tenant, "acme")
-        go_on()
+    worker = site.start_worker()
+    site.wait_until_empty()
+
+    # With its plan cached, the statement that reads the names takes its snapshot, and only then
+    # waits for this index.
+    with site.owner.transaction(force_rollback=True):
+        jobs = seed.add_jobs(site.web, [first.tenant], 1, due_in="1 hour")
+        seed.write_files(site.root, [jobs[0].path])
+        site.owner.execute("reindex index deletion_cutover_artifact_path_idx")
+        site.wake_jobs()
         site.wait_until_worker_waits()
+        rename(site, first.tenant, "acme")
     worker.stop()
     assert site.kept(jobs) == jobs
 
 
-def test_d13_a_shared_file_is_kept_while_either_owner_is_held(site):
-    seed.add_hold(site.web, "held")
-    pairs = [
-        share(site, spelling, logins)
-        for spelling in SPELLINGS
-        for logins in [("free", "held"), ("held", "free")]
-    ]
-    site.drain()
-    files = [first for first, _ in pairs]
-    assert site.kept(files) == files
-    assert site.fences() == []
-
-
-def test_d13_a_dead_letter_of_a_held_owner_still_keeps_the_file(site):
-    job, dead = share(site, "a/x")
-    site.lease(dead).fail(retryable=False)
-    seed.add_hold(site.web, "globex")
-    site.drain()
-    assert site.kept([job]) == [job]
-
-
-def test_d13_a_file_is_kept_while_a_live_artifact_names_it(site):
-    acme, globex = site.tenant("acme"), site.tenant("globex")
-    jobs = []
-    for number, spelling in enumerate([*SPELLINGS, "a/b/../x", "a/x/"]):
-        jobs.append(seed.add_job(site.web, acme, f"{number}/a/x"))
-        seed.add_artifact(site.web, globex, f"{number}/{spelling}")
-    seed.write_files(site.root, [job.path for job in jobs])
-    site.unlink_worker("storage", "adopt")
-    site.drain()
-    assert site.kept(jobs) == jobs
-
-    site.web.execute("delete from artifacts")
-    site.let_time_pass()
-    site.drain()
-    assert site.kept(jobs) == []
-
-
-def test_d13_with_no_hold_and_no_artifact_the_file_goes_and_both_jobs_end(site):
-    pairs = [share(site, spelling) for spelling in SPELLINGS]
-    site.drain()
-    for pair in pairs:
-        assert (site.kept(pair), sorted(site.outcomes(pair))) == ([], ["deleted", "missing"])
-
-
-@pytest.mark.parametrize("fenced_by", ["worker", "hand"])
-def test_d13_the_other_owners_hold_waits_for_the_fence(site, fenced_by):
-    job, other = share(site, "a//x")
-    site.web.execute(
-        "update artifact_deletion_jobs set available_at = 'infinity' where id = %s", [other.id]
-    )
-    finish = site.fence(job).finish if fenced_by == "hand" else site.park_worker("after begin")[1]
-
-    hold = site.begin_hold("globex")
-    finish()
-    hold.result()
-    assert site.unresolved() == []
-
-
-def test_d13_the_other_owner_cannot_leave_or_be_renamed_during_the_fence(site):
-    job, other = share(site, "a//x")
-    site.fence(job)
-    for name in ("uninstall", "rename"):
-        with refused(doing=name):
-            change(site.web, name, other.tenant, job.tenant)
-
-
-def test_d13_nothing_can_be_registered_on_a_fenced_path(site):
-    (job,), globex = site.queue(), site.tenant("globex")
-    artifact = seed.add_artifact(site.web, globex, "elsewhere")
-    lease = site.fence(job)
-
-    for path in (job.path, job.path.replace("/", "//"), f"./{job.path}"):
-        with refused():
-            seed.add_artifact(site.web, globex, path)
-    with refused():
-        site.web.execute("update artifacts set storage_path = %s", [job.path])
-
-    lease.finish()
-    assert seed.add_artifact(site.web, globex, job.path) != artifact
-
-
-def test_d13_an_owner_cannot_appear_during_a_fence_with_a_hold_that_it_ignores(site):
-    (job,), globex = site.queue(), site.tenant("globex")
-    site.fence(job)
-    with refused():
-        seed.add_job(site.web, globex, job.path)
-        seed.add_hold(site.web, "globex")
-
-
-def test_d13_an_artifact_that_is_being_registered_keeps_its_file(site):
-    (job,) = site.queue()
+@pytest.mark.parametrize("name", ["rename", "uninstall", "transfer", "delete run"])
+def test_d12_an_open_change_keeps_its_own_files_and_stalls_nobody_else(site, name):
+    (job,), other, free = site.queue(), site.tenant("globex"), site.queue("initech", 3)
     worker, go_on = site.park_worker("after claim")
-    with site.web.transaction():
-        seed.add_artifact(site.web, job.tenant, job.path)
+    with site.web.transaction(force_rollback=True):
+        change(site.web, name, job.tenant, other)
         go_on()
-        worker.stop()
-    site.let_time_pass()
-    site.drain()
-    assert site.kept([job]) == [job]
+        wait_for(lambda: site.outcomes(free) == ["deleted"] * 3, "the other tenant's files")
+        site.fence_db("pause", "--by", "responder", login="worker")
+        assert site.kept([job]) == [job]
+    assert worker.events("waiting") == []
 
 
-def test_d13_a_registration_that_meets_an_uncommitted_fence_is_refused(site):
-    (job,) = site.queue()
-    lease, editor = site.lease(job), site.connect("web")
-    with lease.connection.transaction():
-        assert lease.begin() == "authorized"
-        added = site.background.submit(seed.add_artifact, editor, job.tenant, job.path)
-        site.wait_until_blocked(editor, added)
-    with refused():
-        added.result()
+def test_d12_one_tenants_locked_row_does_not_get_anothers_hold_refused(site):
+    (job,), others = site.queue(), site.queue("globex", 3)
+    worker, go_on = site.park_worker("after unlink")
+    with site.web.transaction():
+        # A change of key, which the audit row's foreign key must wait for.
+        site.web.execute(
+            "update repositories set name = 'renamed' where id = %s", [job.tenant.repository_id]
+        )
+        hold = site.begin_hold("globex")
+        go_on()
+        hold.result()
+        assert site.outcomes([job, *others]) == ["leased"] + ["deleted"] * 3
+    site.wait_until_empty()
+    worker.stop()

@@ -12,11 +12,18 @@ from tests.support import seed
 FENCE_GAUGES = ["unlink_fences_unresolved", "unlink_fence_oldest_age_seconds"]
 
 
-@pytest.mark.parametrize("stage", STAGES)
-def test_sigterm_at_any_step_strands_no_fence_and_no_lease(site, stage):
+@pytest.mark.parametrize(
+    ("stage", "name"),
+    [
+        *((stage, "SIGTERM") for stage in STAGES),
+        ("after begin", "SIGINT"),
+        ("after begin", "SIGHUP"),
+    ],
+)
+def test_a_signal_at_any_step_strands_no_fence_and_no_lease(site, stage, name):
     jobs = site.queue(count=40)
     worker, go_on = site.park_worker(stage)
-    worker.signal(signal.SIGTERM)
+    worker.signal(signal.Signals[name])
     go_on()
     assert worker.wait() == 0
 

@@ -18,7 +18,7 @@ def soak(version, folder, seed, deck):
 
 
 def test_d22_a_random_mix_of_faults_breaks_no_guarantee(version, tmp_path):
-    report = soak(version, tmp_path, seed=version, deck=DECK | {"cut": 8, "kill": 3, "freeze": 1})
+    report = soak(version, tmp_path, seed=version, deck=DECK | {"cut": 8, "kill": 2, "freeze": 1})
     assert report.violations == dict.fromkeys(oracle.KINDS, 0)
     assert min(report.holds, report.settled_by_person) > 0
 
@@ -28,10 +28,11 @@ def test_d22_a_random_mix_of_faults_breaks_no_guarantee(version, tmp_path):
     [
         ("a hold stops a fence", {"expire_leases": 10}, oracle.HELD_FILE_LOST),
         ("no unlink after an unanswered begin", {"cut_begin": 6}, oracle.NO_FENCE),
-        ("a running owner is not settled", {"freeze": 3}, oracle.FALSE_OUTCOME),
+        ("a running owner is not settled", {"freeze": 3}, oracle.FENCE_LOST),
+        ("a file that is there is not erased", {"kill_before_unlink": 3}, oracle.FALSE_OUTCOME),
         ("a refusal is remembered", {"stall": 2, "cut": 4}, oracle.PAUSE_IGNORED),
     ],
-    ids=["G1", "G2", "G3", "G5"],
+    ids=["G1", "G2", "G3 proof", "G3 outcome", "G5"],
 )
 def test_d22_the_oracle_reports_a_missing_guard(guard, deck, violation, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", MUTANTS[guard].build(tmp_path / "product"))

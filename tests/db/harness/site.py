@@ -177,7 +177,7 @@ class Site(ExitStack):
 
     def wait_until_worker_waits(self):
         waits = "select from pg_stat_activity where usename = 'worker' and wait_event_type = 'Lock'"
-        wait_for(lambda: self.rows(waits) or self.fences(), "the worker to wait for a lock")
+        wait_for(lambda: self.rows(waits), "the worker to wait for a lock")
 
     def begin_hold(self, login="acme"):
         """A hold on a connection of its own, which by now is waiting. Returns its future."""

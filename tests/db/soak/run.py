@@ -21,8 +21,8 @@ _LIVE = "storage_path_still_referenced"
 
 # How many of each in a deck, which is shuffled and dealt until enough faults have happened.
 DECK = {
-    "cut": 20, "cut_begin": 4, "kill": 5, "kill_anywhere": 2, "freeze": 2, "stall": 1,
-    "end_sessions": 2, "expire_leases": 3, "crash_server": 1,
+    "cut": 20, "cut_begin": 4, "kill": 4, "kill_before_unlink": 1, "kill_anywhere": 2,
+    "freeze": 2, "stall": 1, "end_sessions": 2, "expire_leases": 3, "crash_server": 1,
 }  # fmt: skip
 
 
@@ -98,8 +98,11 @@ class Soak:
         self._deliver_delayed()
         self._delayed.append(fault)
 
-    def kill(self, slot):
-        fault = self._reach(slot, *STAGES[self.chance.choice(list(STAGES))])
+    def kill_before_unlink(self, slot):
+        self.kill(slot, ["after begin"])
+
+    def kill(self, slot, stages=STAGES):
+        fault = self._reach(slot, *STAGES[self.chance.choice(list(stages))])
         self._kill(slot)
         self._delayed.append(fault)
 
