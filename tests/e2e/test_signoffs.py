@@ -41,7 +41,7 @@ def reasons(status):
 def assert_opens_nothing(s, signoffs, note):
     for signoff in signoffs:
         assert note in steps.wait_signoff(s, signoff, "Ignored")["note"]
-    assert "SignoffMissing" in reasons(s.status())
+    s.wait_blocker("SignoffMissing")
     assert_still_working(s, s.old_pods)
 
 
