@@ -69,7 +69,7 @@ def test_c09_two_operators_run_at_once(scenario):
 
 
 def test_c09_the_watch_goes_silent_and_the_api_and_the_database_go_away(scenario):
-    (pod,) = steps.start_old(scenario, stubborn=True)
+    (pod,) = steps.start_old(scenario, stubborn=True, env=steps.IDLE)
     steps.begin(scenario)
     scenario.wait_blocker("PodStillRunning")
     operator = scenario.operator.wait_ready()
