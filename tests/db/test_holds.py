@@ -1,6 +1,7 @@
 """Holds against unlinks: G1, G4 and G5."""
 
 import os
+from concurrent.futures import as_completed
 
 import pytest
 
@@ -154,18 +155,22 @@ def test_d03_a_hundred_holds_land_in_a_purge_at_full_speed(site):
             site.queue(tenant, 100)
         return fenced
 
-    for _ in range(100):
+    writers = [site.connect("web") for _ in range(5)]
+    for _ in range(100 // len(writers)):
         site.wake_jobs()
         if files() < 1000:
             site.queue(tenant, 1000)
         wait_for(purging, "a batch to be under way", interval=0.002)
-        hold = seed.add_hold(site.web, "acme")
+        holds = [site.background.submit(seed.add_hold, writer, "acme") for writer in writers]
+        next(as_completed(holds)).result()
         held = files()
         assert site.unresolved() == []
         held += len(site.queue(tenant))
         wait_for(lambda: site.rows(turned_down), "the worker to meet the hold", interval=0.002)
         assert files() == held
-        seed.release_hold(site.web, hold)
+        for hold in [hold.result() for hold in holds]:
+            seed.release_hold(site.web, hold)
+    assert site.value("select count(*) from legal_holds") == 100
     worker.stop()
 
 
