@@ -14,6 +14,7 @@ from cutover_operator.decision.actions import (
 )
 from cutover_operator.decision.step import Step
 from cutover_operator.models.plan import Terms
+from cutover_operator.models.reasons import Reason
 from cutover_operator.models.signoff import SignoffType
 from cutover_operator.models.status import Phase, SignoffState, WorkersStatus
 from fence_db.facts import DatabaseFacts, Ticket
@@ -82,7 +83,10 @@ def _steer_deletion(step: Step, database: DatabaseFacts, ticket: Ticket) -> bool
     """Returns whether the database is as new workers must find it."""
     if database.problems:
         why = " ".join(problem.message for problem in database.problems)
-        step.blockers.append(step.say.schema_drift(why))
+        secret = step.spec.database.secret_key_ref.name
+        # Other problems, such as a schema newer than this operator, are not ours to repair.
+        other = step.say.database(Reason.DATABASE_REFUSED, secret, why)
+        step.blockers.append(step.say.schema_drift(why) if database.paused == "drift" else other)
     elif database.paused:
         step.blockers.append(step.say.deletion_paused(database.paused))
     is_news = database.paused != step.status.paused
@@ -107,7 +111,7 @@ def _steer_deletion(step: Step, database: DatabaseFacts, ticket: Ticket) -> bool
         note = "It was signed before the present cause of the pause was known."
         signoffs.mark(step, [switch], SignoffState.IGNORED, note)
     elif database.paused:
-        repair = [Prepare(ticket)] if database.problems else []
+        repair = [Prepare(ticket)] if database.paused == "drift" else []
         step.actions += [*repair, Resume(ticket, switch.signer)]
     else:
         signoffs.mark(step, [switch], SignoffState.APPLIED)

@@ -78,6 +78,14 @@ def test_drift_is_latched_and_a_resume_repairs_it():
     assert run.step(done=[]).sign("Resume").kinds == ["Prepare", "Resume"]
 
 
+def test_an_operator_older_than_the_schema_changes_nothing():
+    newer = (Problem("NewerSchema", "upgrade the operator"),)
+
+    run = Driver().activate().database(problems=newer).step(workers=None)
+
+    assert (run.reasons[0], run.actions) == ("DatabaseRefused", [])
+
+
 def test_later_migrations_are_applied_before_a_rollout():
     run = Driver().activate().step(workers=None).database(outdated=True)
 
