@@ -660,6 +660,7 @@ spec:
                       - DatabaseChanged
                       - DatabaseOwnedByAnother
                       - SchemaDrift
+                      - UnmatchedHolds
                       - UndeclaredWriter
                       - UndeclaredWorker
                       - ActiveAfterStop
@@ -724,6 +725,7 @@ spec:
                       - DatabaseChanged
                       - DatabaseOwnedByAnother
                       - SchemaDrift
+                      - UnmatchedHolds
                       - UndeclaredWriter
                       - UndeclaredWorker
                       - ActiveAfterStop

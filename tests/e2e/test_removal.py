@@ -1,4 +1,7 @@
-"""Parts of the installation go missing in the middle of a cutover."""
+"""What is left when an installation, or a part of it, is removed."""
+
+import re
+from collections import Counter
 
 import pytest
 
@@ -6,6 +9,7 @@ from tests.e2e import steps
 from tests.e2e.evidence import assert_not_migrated, held_pods, wait_alive
 from tests.support.cluster.shell import CommandFailed
 from tests.support.helm import helm_installation
+from tests.support.manifests import MANIFESTS, RELEASE
 
 
 @pytest.mark.disruptive
@@ -32,3 +36,30 @@ def test_c11_with_no_lock_policy_nothing_stops_and_nothing_can_be_left_stuck(sta
         s.wait_gone("Namespace", s.namespace)
         reader.follow("install.md", "Uninstall")
         assert s.operator.api.find("Deployment", s.operator.name) is None
+
+
+@pytest.mark.disruptive
+def test_install_yaml_watches_every_namespace_and_leaves_its_policies_when_removed(stage):
+    manifest = (MANIFESTS / "install.yaml").read_text()
+    manifest = re.sub(r'(?<=image: ")deletion-cutover:[^"]+', stage.image, manifest)
+    with stage.scenario("plain", exclusive=True, operator=False) as s:
+        try:
+            s.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", input=manifest)
+            s.api.create(s.old_deployment(replicas=0))
+            s.api.create(s.cutover())
+            s.wait_blocker("SignoffMissing")
+            s.wait_status(lambda status: "PolicyNotEnforced" not in str(status["blockers"]))
+        finally:
+            operator = "--selector=app.kubernetes.io/component=operator"
+            s.kubectl("delete", "-f", "-", operator, input=manifest)
+            kept = s.kubectl("get", "-f", "-", "--ignore-not-found", "-o", "name", input=manifest)
+            for kind in "ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy":
+                s.api.delete(kind, None, labels={"app.kubernetes.io/instance": RELEASE})
+        assert Counter(re.findall(r"^\w+", kept.stdout, re.MULTILINE)) == {
+            "namespace": 1,
+            "customresourcedefinition": 2,
+            "validatingadmissionpolicy": 2,
+            "validatingadmissionpolicybinding": 2,
+        }
+        s.api.delete("DeletionCutover", "artifacts")
+        s.wait_gone("DeletionCutover")

@@ -6,7 +6,7 @@ app.kubernetes.io/component: operator
 
 {{- /* Takes (list . extraLabels). */ -}}
 {{- define "cutover.labelsWith" -}}
-{{ merge (include "cutover.selector" (first .) | fromYaml) (last .) | toYaml }}
+{{ merge (include "cutover.selector" (first .) | fromYaml) (last . | default dict) | toYaml }}
 {{- end }}
 
 {{- define "cutover.metadata" -}}

@@ -9,7 +9,7 @@ metadata:
 spec:
   {{- $rules := include "cutover.alerts" . | fromYaml }}
   {{- range (first $rules.groups).rules }}
-  {{- $_ := mergeOverwrite .labels $.Values.prometheusRule.alertLabels }}
+  {{- $_ := mergeOverwrite .labels ($.Values.prometheusRule.alertLabels | default dict) }}
   {{- end }}
   {{- toYaml $rules | nindent 2 }}
 {{- end }}

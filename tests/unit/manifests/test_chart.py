@@ -97,6 +97,14 @@ def test_values_that_yaml_would_misread_stay_text():
     assert container["image"] == "host:5000/x:20270101"
 
 
+def test_lists_and_labels_may_be_left_empty():
+    values = dict.fromkeys(["watchNamespaces", "secretNames", "extraWorkloadKinds", "podLabels"])
+    for monitor in "podMonitor", "prometheusRule", "dashboard":
+        values[monitor] = {"enabled": True, "labels": None}
+    values["prometheusRule"]["alertLabels"] = None
+    assert of_kind(manifests.objects(values), "ClusterRoleBinding")
+
+
 @pytest.mark.parametrize(
     ("values", "named"),
     [
@@ -105,6 +113,8 @@ def test_values_that_yaml_would_misread_stay_text():
         ({"approvals": {"twoPeople": "no"}}, "twoPeople"),
         ({"approvals": {"twoPeople": None}}, "twoPeople"),
         ({"image": {"repository": "deletion-cutover:0.1.0"}}, "repository"),
+        ({"dashboard": None}, "dashboard"),
+        ({"prometheusRule": {"enabled": None}}, "enabled"),
         ({"image": {"tag": 1.10}}, "tag"),
         ({"extraWorkloadKinds": [{"group": "a", "kind": "B' || true", "resource": "b"}]}, "kind"),
     ],
