@@ -79,6 +79,18 @@ def test_d09_a_snapshot_from_before_the_fence_cannot_remove_its_job(site, statem
         site.owner.execute(statement)
 
 
+def test_d09_not_even_its_owner_edits_a_fence_while_or_after_settling_it(site):
+    lease = site.fence(*site.queue())
+    lease.complete()
+    site.owner.execute("select set_config('deletion_cutover.worker', %s, false)", [lease.worker])
+    settle = f"update {FENCES} set settled_at = now(), outcome = 'deleted'"
+    with refused():
+        site.owner.execute(f"{settle}, tenant_key = 'another'")
+    assert site.owner.execute(settle).rowcount == 1
+    with refused():
+        site.owner.execute(settle)
+
+
 def test_d09_a_settled_fence_cannot_be_rewritten_and_frees_its_job(site):
     site.fence(*site.queue()).finish()
     for change in ("outcome = 'missing'", "outcome = null, settled_at = null"):

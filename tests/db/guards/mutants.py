@@ -46,7 +46,9 @@ def sources():
 def _load():
     table = tomllib.loads(Path(__file__).with_name("guards.toml").read_text())
     triggers = [
-        Mutant(f"trigger {name}", test, f"create or replace trigger a_deletion_cutover_{name} ...;")
+        Mutant(
+            f"trigger {name}", test, f"create or replace trigger a_deletion_cutover_{name} ...);"
+        )
         for name, test in table.pop("triggers").items()
     ]
     return {m.guard: m for m in triggers + [Mutant(guard, **edit) for guard, edit in table.items()]}
