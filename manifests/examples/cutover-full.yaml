@@ -33,10 +33,4 @@ spec:
         containers:
           - name: worker
             volumeMounts: [{name: artifacts, subPath: artifacts}]
-        # A ReadWriteOnce volume is attached to one node: the web app's.
-        affinity:
-          podAffinity:
-            requiredDuringSchedulingIgnoredDuringExecution:
-              - topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels: {app: web}
+        nodeSelector: {pool: storage}

@@ -108,11 +108,12 @@ def test_c10_a_repeated_signer_a_changed_plan_and_an_abort_open_nothing(s):
 
     late = s.signoff("Security", OFFICER)
     steps.edit(s, storage={"otherWriters": [{"kind": "Deployment", "name": "web"}]})
-    assert_opens_nothing(s, [*alone, s.api_as(OFFICER).create(late)], "another plan")
+    assert_opens_nothing(s, alone, "until the plan changed")
+    assert_opens_nothing(s, [s.api_as(OFFICER).create(late)], "for another plan")
     assert_unchanged(s, s.old_pods)
 
     proper = [s.sign("Release"), s.sign("Security")]
     digest = s.wait_phase("Preparing")["status"]["planDigest"]
     s.sign("Abort")
     assert s.wait_phase("Aborted")["status"]["planDigest"] == digest
-    assert_opens_nothing(s, proper, "another attempt")
+    assert_opens_nothing(s, proper, "aborted")
