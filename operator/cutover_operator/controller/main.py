@@ -65,7 +65,8 @@ def _settings() -> kopf.OperatorSettings:
     settings.networking.request_timeout = 60
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
-    settings.watching.chunk_size = 200
+    # kopf holds a page of full objects, and a task for each, several times over.
+    settings.watching.chunk_size = 50
     settings.queueing.idle_timeout = 0.1
     return settings
 
