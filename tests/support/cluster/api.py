@@ -84,10 +84,10 @@ class Api:
         style = "merge" if isinstance(change, dict) else "json"
         return self.request("PATCH", path, {}, change, f"application/{style}-patch+json").json()
 
-    def delete(self, kind, name, grace=None, labels=None):
+    def delete(self, kind, name, grace=None, labels=None, fields=None):
         """With no name, deletes every object of the kind."""
         query = {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}
-        query |= _selectors(labels, None)
+        query |= _selectors(labels, fields)
         return self.request("DELETE", self._path(kind, name), query).json()
 
     def discard(self, kind, name, grace=None):

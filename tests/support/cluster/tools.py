@@ -12,12 +12,11 @@ from tests.support.cluster.shell import CACHE, locked
 
 BIN = CACHE / "bin"
 TOOL_PATH = os.pathsep.join([str(Path(sys.executable).parent), str(BIN)])
-NAMES = ("docker", "helm", "kind", "kubectl", "prometheus", "promtool")
 
 
 @cache
 def tool(name):
-    """The path of one of `NAMES`. Needs no cluster."""
+    """The path of docker, helm, kind, kubectl, prometheus or promtool. Needs no cluster."""
     if (installed := shutil.which(name)) and Path(installed).parent != BIN:
         return Path(installed)
     if name == "helm":

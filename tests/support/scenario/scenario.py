@@ -241,7 +241,8 @@ class Scenario:
     def _delete_workloads(self):
         for kind in WORKLOADS:
             self.api.delete(kind, None)
-        self.api.delete("Pod", None, grace=1)
+        # Pods with no node may be thousands, run nothing, and go with the namespace.
+        self.api.delete("Pod", None, grace=1, fields="spec.nodeName!=")
 
     def _on_volumes(self, *command, **options):
         """As root, since only root may delete the files that pods leave."""

@@ -19,7 +19,8 @@ from tests.support.scenario.scenario import Scenario
 
 @contextmanager
 def open_stage(cluster):
-    with Postgres(listen=cluster.host_address, tls=True) as postgres:
+    settings = {"max_connections": "400"}
+    with Postgres(listen=cluster.host_address, tls=True, settings=settings) as postgres:
         yield Stage(cluster, postgres)
 
 
