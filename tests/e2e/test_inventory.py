@@ -217,6 +217,9 @@ def test_c05_a_manager_that_restores_replicas_starts_no_old_pod(scenario):
         conditions = replica_set["status"].get("conditions", [])
         return any("is locked out" in each.get("message", "") for each in conditions)
 
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "worker"}
+    spec = {"scaleTargetRef": target, "maxReplicas": 3}
+    scenario.api.create(manifest("autoscaling/v2", "HorizontalPodAutoscaler", "busy", spec=spec))
     idle = steps.old_template(scenario, env=steps.IDLE)
     workload = {"kind": "Deployment", "name": "worker", "allowWithEnv": steps.IDLE}
     with steps.repeating(restore_replicas, interval=1):
@@ -229,6 +232,8 @@ def test_c05_a_manager_that_restores_replicas_starts_no_old_pod(scenario):
         steps.kill(scenario, pod)
         steps.wait_ready(scenario)
         status = scenario.wait_status(lambda status: status["warnings"])["status"]
+        (impact,) = status["plan"]["impacts"]
+        assert "HorizontalPodAutoscaler/busy" in [each["name"] for each in impact["managers"]]
         (warning,) = status["warnings"]
         assert warning["reason"] == "OldWorkerReturning"
         assert "gitops-controller" in warning["message"]

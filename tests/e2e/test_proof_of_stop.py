@@ -14,8 +14,14 @@ from tests.support.cluster.shell import wait_for
 WORKER = {"app": "worker"}
 
 
-def test_c01_c16_nobody_migrates_while_an_old_pod_ignores_sigterm(scenario):
-    (pod,) = steps.start_old(scenario, stubborn=True)
+def test_c01_c08_c16_a_pod_that_ignores_sigterm_is_waited_for_and_its_leases_fenced(scenario):
+    in_doubt = scenario.seed("acme", jobs=2, live=3)
+    stall = {"OLD_WORKER_STALL_UNTIL": f"{STORAGE_ROOT}/never"}
+    (pod,) = steps.start_old(scenario, stubborn=True, env=stall)
+    leased = "select id, lease_owner from artifact_deletion_jobs where status = 'leased'"
+    leases = wait_for(lambda: scenario.sql(leased), "the old worker's leases")
+    others = scenario.seed("globex", jobs=10)
+
     steps.begin(scenario)
     steps.wait_blocked(scenario, "PodStillRunning", name_of(pod))
     scenario.wait(
@@ -23,26 +29,40 @@ def test_c01_c16_nobody_migrates_while_an_old_pod_ignores_sigterm(scenario):
         lambda found: not found["spec"]["replicas"] and not found["status"].get("replicas"),
         "worker",
     )
-
+    # A change that the operator must answer shows that it has looked since the counts fell.
+    assert steps.edit(scenario, newWorkers={"replicas": 2})["phase"] == "Quiescing"
+    steps.edit(scenario, newWorkers={"replicas": 1})
     with pytest.raises(psycopg.Error, match="only the deletion cutover applies 0104"):
         run_the_applications_0104(scenario)
-
-    # A change that the operator must answer shows that it has looked since the counts fell.
-    status = steps.edit(scenario, newWorkers={"replicas": 2})
-    assert status["phase"] == "Quiescing"
     evidence.wait_alive(scenario, [pod])
     evidence.assert_not_migrated(scenario)
 
     steps.kill(scenario, pod)
     scenario.wait_phase("Active")
     evidence.assert_in_order(scenario, [pod])
+    evidence.wait_erased(others)
+    assert all(file.exists() for file in in_doubt)
+    assert_quarantined(scenario, leases, "acme")
+
+
+def assert_quarantined(scenario, leases, tenant):
+    wait_for(lambda: set(evidence.unresolved_fences(scenario)) == set(leases), "only those fences")
+    causes = scenario.sql("select cause from deletion_cutover.quarantines")
+    assert causes == [("cutover",)] * len(leases)
+    (worker,) = scenario.wait_pods(NEW_WORKERS, 1)
+    for metrics in evidence.scrape(scenario.api, worker), evidence.scrape_operator(scenario):
+        assert metrics["unlink_fences_unresolved"] == len(leases)
+        # The alert on the oldest fence reads this gauge.
+        assert metrics["unlink_fence_oldest_age_seconds"] > 0
+    with psycopg.connect(scenario.url) as connection, pytest.raises(psycopg.Error) as refusal:
+        seed.add_hold(connection, tenant)
+    assert refusal.value.sqlstate == "B4401"
 
 
 def run_the_applications_0104(scenario):
     """As its runner does: the file and its ledger row in one transaction."""
     with psycopg.connect(scenario.url) as connection:
-        for part in "0104_table", "0104_functions", "0104_triggers":
-            connection.execute(script(part))
+        connection.execute(script("0104_table", "0104_functions", "0104_triggers"))
         connection.execute("insert into cloud_schema_migrations values (%s)", [VERSION_0104])
 
 
@@ -126,28 +146,3 @@ def test_c03_a_lost_node_blocks_until_a_person_signs(scenario):
     status = scenario.wait_phase("Active")["status"]
     assert steps.proofs(status)[pod["metadata"]["uid"]] == "SignedOff"
     evidence.assert_in_order(scenario, [pod])
-
-
-def test_c08_the_lease_of_a_killed_worker_becomes_a_quarantined_fence(scenario):
-    in_doubt = scenario.seed("acme", jobs=2, live=3)
-    template = steps.old_template(scenario, env={"OLD_WORKER_STALL_UNTIL": f"{STORAGE_ROOT}/never"})
-    template["spec"]["terminationGracePeriodSeconds"] = 1
-    (pod,) = scenario.start_old_workers(steps.manifests.deployment("worker", 1, template))
-    leased = "select id, lease_owner from artifact_deletion_jobs where status = 'leased'"
-    leases = wait_for(lambda: scenario.sql(leased), "the old worker's leases")
-    others = scenario.seed("globex", jobs=10)
-
-    scenario.activate(steps.small_cutover(scenario))
-    evidence.assert_in_order(scenario, [pod])
-    evidence.wait_erased(others)
-    wait_for(lambda: set(evidence.unresolved_fences(scenario)) == set(leases), "only those fences")
-    assert scenario.sql("select cause from deletion_cutover.quarantines") == [("cutover",)] * 2
-    assert all(file.exists() for file in in_doubt)
-    with psycopg.connect(scenario.url) as connection, pytest.raises(psycopg.Error) as refusal:
-        seed.add_hold(connection, "acme")
-    assert refusal.value.sqlstate == "B4401"
-
-    (worker,) = scenario.wait_pods(NEW_WORKERS, 1)
-    for metrics in evidence.scrape(scenario.api, worker), evidence.scrape_operator(scenario):
-        assert metrics["unlink_fences_unresolved"] == 2
-        assert metrics["unlink_fence_oldest_age_seconds"] > 0
