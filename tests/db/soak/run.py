@@ -1,14 +1,15 @@
 """One soak. The seed fixes which faults come in which order; their timing is the machine's."""
 
+import math
 import random
 import signal
+import sys
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 
-from tests.db.harness.processes import PATIENCE, wait_for
+from tests.db.harness.processes import PATIENCE
 from tests.db.harness.site import STAGES
 from tests.db.soak import oracle
 from tests.db.soak.tenants import Counsel, Supplier
@@ -186,16 +187,23 @@ class Soak:
     def _finish(self):
         """With the faults over, all that may be erased must be. The oracle counts what is not."""
         unfinished = """
-            select from artifact_deletion_jobs
-            where completed_at is null and last_error_class is distinct from %s limit 1
+            select concat_ws(' ', status, last_error_class), count(*) from artifact_deletion_jobs
+            where deletion_outcome is null and last_error_class is distinct from %s group by 1
         """
-
-        def finished():
+        fewest, progressed = math.inf, time.monotonic()
+        # A backlog may take any time on a busy machine. Only a queue that stands still is given up.
+        while time.monotonic() < progressed + PATIENCE:
             self._deliver_delayed()
-            self.site.let_time_pass(but=_LIVE)
-            return not self.site.rows(unfinished, _LIVE) and not self.site.unresolved()
-
-        with suppress(TimeoutError):
-            wait_for(finished, "the queue to drain", interval=0.3)
+            left = Counter(dict(self.site.rows(unfinished, _LIVE)))
+            if not left and not self.site.unresolved():
+                break
+            if left.total() < fewest:
+                fewest, progressed = left.total(), time.monotonic()
+                self.site.wake_jobs(but=_LIVE)
+            else:
+                self.site.let_time_pass(but=_LIVE)
+            time.sleep(0.5)
+        else:
+            print(f"the queue stood still with {dict(left)}", file=sys.stderr)
         for worker in self._workers.values():
             worker.stop()
