@@ -70,6 +70,22 @@ def test_d13_a_held_owner_whose_artifact_went_without_a_job_still_keeps_the_file
     assert site.outcomes([job]) == ["deleted"]
 
 
+@pytest.mark.parametrize("parent", ["release_runs", "repositories", "installations"])
+def test_d13_a_held_owner_whose_rows_went_by_cascade_still_keeps_the_files(site, parent):
+    jobs, globex = site.queue(count=2), site.tenant("globex")
+    seed.add_artifact(site.web, globex, jobs[0].path)
+    seed.add_job(site.web, globex, jobs[1].path)
+    hold = seed.add_hold(site.web, "globex")
+    site.web.execute(f"delete from {parent} where id = any(%s)", [list(globex)])
+    site.drain()
+    assert site.kept(jobs) == jobs
+
+    seed.release_hold(site.web, hold)
+    site.let_time_pass()
+    site.drain()
+    assert site.kept(jobs) == []
+
+
 def test_d13_with_no_hold_and_no_artifact_the_file_goes_and_both_jobs_end(site):
     pairs = [share(site, spelling) for spelling in SPELLINGS]
     site.drain()

@@ -106,12 +106,20 @@ begin
 
     insert into former_names (subject_id, tenant)
     select case
-            when tg_table_name = 'release_runs' then to_jsonb(new) ->> 'repository_id' else new.id
+            when tg_table_name = 'release_runs' then to_jsonb(new) ->> 'repository_id' else old.id
         end, tenant
     from (select distinct unnest(leaving)) names (tenant)
-    where tg_op = 'UPDATE';
+    where tg_op = 'UPDATE' or exists (select from former_claims where installation_id = old.id);
     return coalesce(new, old);
 end $$;
+
+create or replace function named_elsewhere(path bigint, run text) returns setof boolean
+language sql stable as $$
+    select true from artifacts where path_key(storage_path) = path and run_id <> run
+    union all
+    select true from artifact_deletion_jobs
+    where path_key(storage_path) = path and release_run_id <> run and deletion_outcome is null
+$$;
 
 -- The application queues no job for a file that another run still names. The tenant that leaves
 -- is an owner all the same when that run's job comes.
@@ -119,19 +127,41 @@ create or replace function remember_claim() returns trigger language plpgsql as 
 declare
     path bigint := path_key(old.storage_path);
 begin
-    if exists (
-        select from artifacts where path_key(storage_path) = path and run_id <> old.run_id
-        union all
-        select from artifact_deletion_jobs
-        where path_key(storage_path) = path and release_run_id <> old.run_id
-            and deletion_outcome is null
-    ) then
+    if exists (select from named_elsewhere(path, old.run_id)) then
         insert into former_claims
         select path, installation_id, id from repositories
         where id = (select repository_id from release_runs where id = old.run_id)
         on conflict do nothing;
     end if;
     return coalesce(new, old);
+end $$;
+
+-- The same for a cascade, in which an artifact's row can no longer tell whose it was.
+create or replace function remember_parents_claims() returns trigger language plpgsql as $$
+begin
+    insert into former_claims
+    select path, installation_id, repository_id
+    from (
+        select id, repository_id from release_runs
+        where tg_table_name = 'release_runs' and id = old.id
+        union all
+        select id, repository_id from release_runs
+        where tg_table_name = 'repositories' and repository_id = old.id
+        union all
+        select run.id, repository_id
+        from repositories join release_runs run on repository_id = repositories.id
+        where tg_table_name = 'installations' and installation_id = old.id
+    ) run,
+    lateral (select installation_id from repositories where id = run.repository_id) repository,
+    lateral (
+        select path_key(storage_path) from artifacts where run_id = run.id
+        union
+        select path_key(storage_path) from artifact_deletion_jobs
+        where release_run_id = run.id and deletion_outcome is null
+    ) files (path)
+    where exists (select from named_elsewhere(path, run.id))
+    on conflict do nothing;
+    return old;
 end $$;
 
 -- A new artifact or job on a fenced path would be an owner that the fence does not know.

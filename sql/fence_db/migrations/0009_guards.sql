@@ -144,6 +144,10 @@ begin
             'create or replace trigger a_deletion_cutover_parent before delete or update of id '
             'on %I for each row execute function guard_fenced_parent()', guard.parent
         );
+        execute format(
+            'create or replace trigger a_deletion_cutover_parents_claims before delete '
+            'on %I for each row execute function remember_parents_claims()', guard.parent
+        );
     end loop;
 
     for guard in

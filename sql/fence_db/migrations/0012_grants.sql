@@ -38,7 +38,9 @@ begin
         from unnest(array['installations', 'repositories', 'release_runs']) parent, (
             values
                 ('SELECT', 'fence_owners'::regclass), ('SELECT', 'installations'),
-                ('SELECT', 'repositories'), ('SELECT', 'former_names'), ('INSERT', 'former_names')
+                ('SELECT', 'repositories'), ('SELECT', 'former_names'), ('INSERT', 'former_names'),
+                ('SELECT', 'release_runs'), ('SELECT', 'artifacts'), ('SELECT', 'former_claims'),
+                ('INSERT', 'former_claims')
         ) identity (privilege, relation)
     ), lacking (rank, rolname, what) as (
         select 1, rolname, 'USAGE on schema deletion_cutover' from writer
@@ -56,8 +58,8 @@ begin
         select 4, rolname, format('BYPASSRLS, since %s has row security', relname)
         from writer, pg_class
         where pg_class.oid in (
-                'artifact_unlink_fences'::regclass, 'artifact_deletion_jobs'::regclass,
-                case when written = 'artifacts' then 'artifacts'::regclass end
+                select relation from need
+                where coalesce(need.written, writer.written) = writer.written
             )
             and relrowsecurity and not rolbypassrls
             and (relforcerowsecurity or not pg_has_role(writer.oid, relowner, 'usage'))
