@@ -42,6 +42,12 @@ def wait_alive(scenario, pods):
     wait_for(all_beat, "old workers' heartbeats", interval=0.1)
 
 
+def wait_signalled(scenario, pod):
+    """Returns once the kubelet has told the pod to stop. Until then it would restart it."""
+    folder, pattern = scenario.volume / HEARTBEATS, f"{name_of(pod)}-*.signalled"
+    wait_for(lambda: any(folder.glob(pattern)), "the old worker's SIGTERM", interval=0.1)
+
+
 def gate_commit(scenario):
     """PostgreSQL's own record of when 0104 committed, or None."""
     query = "select pg_xact_commit_timestamp(xmin) from cloud_schema_migrations where version = %s"

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import psycopg
 
 from cutover_operator import names
-from tests.e2e.evidence import HEARTBEATS, name_of, wait_alive
+from tests.e2e.evidence import HEARTBEATS, name_of, wait_alive, wait_signalled
 from tests.support.cluster.api import ApiError
 from tests.support.scenario import manifests
 
@@ -70,6 +70,8 @@ def schedule(scenario, role):
 
 
 def kill(scenario, pod):
+    """End a stubborn old worker for good."""
+    wait_signalled(scenario, pod)
     scenario.cluster.signal_pod(pod, "SIGKILL")
 
 

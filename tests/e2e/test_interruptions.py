@@ -22,6 +22,7 @@ def each_phase(scenario, pod):
     yield "Preparing"
     steps.schedule(scenario, "preflight")
     scenario.wait_blocker("PodStillRunning")
+    evidence.wait_signalled(scenario, pod)
     yield "Quiescing"
     scenario.sql(STRANGERS_LEASE)
     steps.kill(scenario, pod)
@@ -72,6 +73,7 @@ def test_c09_the_watch_goes_silent_and_the_api_and_the_database_go_away(scenario
     (pod,) = steps.start_old(scenario, stubborn=True, env=steps.IDLE)
     steps.begin(scenario)
     scenario.wait_blocker("PodStillRunning")
+    evidence.wait_signalled(scenario, pod)
     operator = scenario.operator.wait_ready()
 
     with api_packets(scenario, operator, "-j", "REJECT", "--reject-with", "tcp-reset"):
@@ -194,6 +196,7 @@ def test_deleting_a_cutover_in_any_phase_leaves_no_finalizer_and_starts_no_old_w
 
     steps.begin(scenario)
     scenario.wait_blocker("PodStillRunning")
+    evidence.wait_signalled(scenario, pod)
     delete_in("Quiescing")
 
     # The successor finds a pod that is already deleted, and still must see it stop.

@@ -171,6 +171,7 @@ def test_c07_undeclared_writers_and_hosts_block_and_are_named(scenario, tmp_path
     steps.follow(scenario, stuck, "--reason", "Powered off", "--yes", user="responder")
     signoff = scenario.sign("HostStopped", host="busy-vm")
     steps.wait_blocked(scenario, "PodStillRunning", name_of(pod))
+    evidence.wait_signalled(scenario, pod)
 
     # The sign-off was wrong: the host goes on completing jobs.
     with host_worker(scenario, "busy-vm-7"):

@@ -72,7 +72,7 @@ def kill_workers_mid_batch(s):
     owners = {worker.split(":")[0] for _, worker in unresolved_fences(s)}
     for pod in pods:
         if name_of(pod) in owners:
-            steps.kill(s, pod)
+            s.cluster.signal_pod(pod, "SIGKILL")
     s.sql("drop trigger refuse on audit_events")
     assert len(unresolved_fences(s)) == len(files)
 

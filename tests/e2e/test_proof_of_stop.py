@@ -119,7 +119,7 @@ def wait_until_dead(scenario, pod):
         lines = scenario.cluster.node_exec(pod["spec"]["nodeName"], *tasks).stdout.splitlines()
         return not any(container in line and "RUNNING" in line for line in lines)
 
-    steps.kill(scenario, pod)
+    scenario.cluster.signal_pod(pod, "SIGKILL")
     wait_for(is_gone, "the process to end")
 
 

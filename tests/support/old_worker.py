@@ -5,7 +5,7 @@ batch on SIGTERM, and dies if a claim raises. It logs JSON lines. Further variab
 
 OLD_WORKER_EVIDENCE_DIR    Appends the time to <worker id>.alive there, 20 times a second and at
                            exit. The first and last lines bracket the life of the process.
-OLD_WORKER_IGNORE_SIGTERM  If set, only SIGKILL stops it.
+OLD_WORKER_IGNORE_SIGTERM  If set, only SIGKILL stops it. SIGTERM goes into <worker id>.signalled.
 OLD_WORKER_STALL_UNTIL     After the hold check and before the unlink, logs `stalled` and waits,
                            holding its leases, until this file exists.
 OLD_WORKER_UNLINK_MS       Sleeps this long before each unlink, so that a queue lasts.
@@ -51,10 +51,10 @@ def log(event, **fields):
     print(json.dumps(line | fields), flush=True)
 
 
-def leave_evidence():
+def leave_evidence(kind="alive"):
     if directory := env("OLD_WORKER_EVIDENCE_DIR"):
         Path(directory).mkdir(parents=True, exist_ok=True)
-        with Path(directory, f"{WORKER_ID}.alive").open("a") as file:
+        with Path(directory, f"{WORKER_ID}.{kind}").open("a") as file:
             file.write(f"{time.time():.6f}\n")
 
 
@@ -67,6 +67,7 @@ def keep_leaving_evidence():
 def stop(*_):
     global stopping
     stopping = not env("OLD_WORKER_IGNORE_SIGTERM")
+    leave_evidence("signalled")
 
 
 def delete(connection, job_id, installation_id, path):

@@ -18,7 +18,8 @@ begin
             and (lease_owner = actor or by_person)
         -- A lease that the gate fenced may be for a repository or run that has moved since.
         returning *, not by_person
-            or exists (select from at_home(installation_id, repository_id, release_run_id)) as at_home
+            or exists (select from at_home(installation_id, repository_id, release_run_id))
+            as at_home
     )
     insert into audit_events (
         id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id,
