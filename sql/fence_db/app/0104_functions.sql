@@ -87,8 +87,8 @@ create or replace function public.boardreadyops_claim_artifact_deletions(
 ) language plpgsql set search_path = pg_catalog, public as $$
 #variable_conflict use_column
 begin
-    -- OFFSET 0 keeps each fence test a lookup by job. As a join, it becomes a scan of all open
-    -- fences for each job once statistics say that there are none.
+    -- NOT IN reads the open fences once, into a hash. NOT EXISTS reads them all for each job once
+    -- statistics say that there are none.
     with lapsed as (
         update artifact_deletion_jobs
         set status = case when attempt_count < max_attempts then 'available' else 'dead_letter' end,
@@ -98,9 +98,8 @@ begin
         where id = any(array(
             select job.id from artifact_deletion_jobs job
             where job.status = 'leased' and job.lease_expires_at <= p_now
-                and not exists (
-                    select from artifact_unlink_fences fence
-                    where fence.deletion_job_id = job.id and fence.settled_at is null offset 0
+                and job.id not in (
+                    select deletion_job_id from artifact_unlink_fences where settled_at is null
                 )
             for update skip locked
         ))
@@ -127,9 +126,8 @@ begin
         select job.id from artifact_deletion_jobs job
         where job.status = 'available' and job.available_at <= p_now
             and job.attempt_count < job.max_attempts
-            and not exists (
-                select from artifact_unlink_fences fence
-                where fence.deletion_job_id = job.id and fence.settled_at is null offset 0
+            and job.id not in (
+                select deletion_job_id from artifact_unlink_fences where settled_at is null
             )
         order by job.available_at, job.created_at, job.id
         limit least(greatest(p_limit, 1), 100)

@@ -58,6 +58,12 @@ language sql stable as $$
     ) fence
 $$;
 
+-- For a batch, NOT IN this is one scan. A lookup for each job becomes a scan for each job once
+-- statistics say that no fence is open.
+create or replace function fenced_jobs() returns setof text language sql stable as $$
+    select deletion_job_id from artifact_unlink_fences where settled_at is null
+$$;
+
 create or replace function is_fenced(job text) returns setof boolean language sql stable as $$
     select true from artifact_unlink_fences where deletion_job_id = job and settled_at is null
 $$;

@@ -88,7 +88,7 @@ begin
             from claims_on(job.key)
             left join lateral names_of(installation, repository) name on true
         ) claims
-        where not exists (select from is_fenced(job.id) offset 0)
+        where job.id not in (select * from fenced_jobs())
     );
 
     deferrals := tenant_deferrals(array(select distinct unnest(tenants) from unnest(jobs)));

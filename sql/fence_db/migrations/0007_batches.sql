@@ -56,7 +56,7 @@ begin
     perform defer(lease_owner, array[id], 'owner_changed') from (
         select lease_owner, id from artifact_deletion_jobs job
         where status = 'leased' and lease_expires_at <= now()
-            and not exists (select from is_fenced(job.id) offset 0)
+            and job.id not in (select * from fenced_jobs())
             and not exists (select from at_home(installation_id, repository_id, release_run_id))
         for update skip locked
     ) moved;
@@ -126,7 +126,7 @@ begin
         select id from artifact_deletion_jobs job
         where status = 'leased' and lease_owner = worker
             and (lease is null or lease_expires_at = lease and id = any(job_ids))
-            and not exists (select from is_fenced(job.id) offset 0)
+            and job.id not in (select * from fenced_jobs())
         for update skip locked
     ), reason);
 end $$;
