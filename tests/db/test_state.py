@@ -1,5 +1,6 @@
 """The state row as the operator moves it, pauses, and drift."""
 
+import shutil
 import threading
 
 import pytest
@@ -12,6 +13,7 @@ from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
 from tests.db.harness.their_migrations import apply_0104
 from tests.support import seed
+from tests.support.cluster.shell import REPOSITORY
 
 OURS = Ticket("team/artifacts/1", 1, "digest")
 THEIRS = Ticket("team/another/2", 1, "digest")
@@ -107,6 +109,25 @@ def test_an_edited_or_newer_ledger_stops_a_migration(site):
     site.owner.execute("delete from deletion_cutover.migrations where version = '9999_later'")
     site.owner.execute("update deletion_cutover.migrations set checksum = 'edited'")
     assert "differs" in site.migrate(exits=1).text
+
+
+def test_a_later_release_migrates_beside_fences_and_earlier_workers(site, tmp_path):
+    fenced, (job,) = site.fence(*site.queue("acme")), site.queue("globex")
+    release = shutil.copytree(REPOSITORY / "sql/fence_db", tmp_path / "later/fence_db")
+    (release / "migrations/0999_patience.sql").write_text(
+        "create or replace function hold_wait() returns interval language sql immutable "
+        "as $$ select interval '3 seconds' $$"
+    )
+    later = {"PYTHONPATH": release.parent}
+    assert "later migrations" in site.drain(exits=1, **later).text
+
+    site.fence_db("prepare", **later)
+    assert site.rows("select deletion_cutover.hold_wait()::text") == [("00:00:03",)]
+    status = site.fence_db("status", "--json", **later).json
+    assert (status["outdated"], status["paused"], status["problems"]) == (False, None, [])
+    site.drain()
+    assert site.outcomes([job]) == ["deleted"]
+    assert [fence.token for fence in site.unresolved()] == [fenced.token]
 
 
 def test_a_pause_stops_every_new_fence_until_a_resume(site):
