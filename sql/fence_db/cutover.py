@@ -88,8 +88,7 @@ def gate(db: Database, ticket: Ticket | None, stopped: Iterable[str]) -> None:
             + "update state set stage = 'gated', gated_at = clock_timestamp(), "
             + "epoch = current_epoch()"
         )
-        if not baseline.has_0104(db):
-            raise Refused("Partial0104", "0104 did not verify, and was rolled back")
+        baseline.has_0104(db)  # Raises, and so rolls back, if any part is missing.
 
 
 def abort(db: Database, ticket: Ticket) -> None:

@@ -48,7 +48,7 @@ class Lane:
 
     @property
     def has_debts(self) -> bool:
-        return self._stray_leases or self._settlement.owed > 0
+        return self._stray_leases or self._settlement.is_owed
 
     def pay_debts(self) -> None:
         self._settlement.pay()

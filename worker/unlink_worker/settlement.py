@@ -19,8 +19,8 @@ class Settlement:
         self._retry_at = 0.0
 
     @property
-    def owed(self) -> int:
-        return sum(map(len, self._due + self._parked))
+    def is_owed(self) -> bool:
+        return bool(self._due or self._parked)
 
     def add(self, attempts: list[Attempt]) -> None:
         if attempts:
