@@ -34,10 +34,10 @@ def _database(application_name: str = "fence-db") -> "Database":
 
 
 def _gated_database() -> "Database":
-    from fence_db import baseline
+    from fence_db.observe import schema
 
     db = _database()
-    if not baseline.is_guarded(db):
+    if not schema.is_guarded(db):
         raise Refused("NotMigrated", "0104 is not applied yet, so old workers would not obey this")
     return db
 
@@ -45,16 +45,16 @@ def _gated_database() -> "Database":
 @app.command()
 def create_schema() -> None:
     """Create the application's tables before 0104 in an empty database, for a trial."""
-    from fence_db import baseline
+    from fence_db.install import application
 
-    baseline.create_schema(_database())
+    application.create_schema(_database())
     print("Created the schema before 0104.")
 
 
 @app.command()
 def prepare() -> None:
     """Do the slow part of migrate, while old workers run. After 0104: upgrade and repair."""
-    from fence_db import cutover
+    from fence_db.install import cutover
 
     cutover.prepare(_database(), None)
     print("Prepared.")
@@ -67,7 +67,9 @@ def migrate(
     ] = False,
 ) -> None:
     """Prepare, then apply 0104. Refuses while a lease is live."""
-    from fence_db import cutover, holds, inventory
+    from fence_db.install import cutover
+    from fence_db.observe import inventory
+    from fence_db.protocol import holds
 
     if not old_workers_stopped:
         raise typer.BadParameter("stop every old worker, then pass --old-workers-stopped")
@@ -84,7 +86,7 @@ def migrate(
 @app.command()
 def inspect() -> None:
     """Print the count and age of unresolved fences as JSON. Exits 2 when they are unknown."""
-    from fence_db import inventory
+    from fence_db.observe import inventory
 
     try:
         fences = inventory.fences(_database("boardreadyops-fence-inventory"))
@@ -104,7 +106,7 @@ def inspect() -> None:
 @app.command()
 def status(as_json: Json = False) -> None:
     """Show the stage, the owning cutover, a pause, and any problem."""
-    from fence_db import cutover
+    from fence_db.install import cutover
 
     facts = cutover.observe(_database())
     if as_json:
@@ -131,7 +133,7 @@ def roles() -> None:
 @app.command()
 def pause(by: By, tenant: Tenant = None, reason: Why = None) -> None:
     """Let no new fence begin until a resume."""
-    from fence_db import pauses
+    from fence_db.protocol import pauses
 
     db = _gated_database()
     pauses.pause(db, None if tenant is None else pauses.require_tenant(db, tenant), by, reason)
@@ -141,7 +143,7 @@ def pause(by: By, tenant: Tenant = None, reason: Why = None) -> None:
 @app.command()
 def resume(by: By, tenant: Tenant = None, reason: Why = None) -> None:
     """End the pause of all deletion, or of one tenant's. Holds still apply."""
-    from fence_db import pauses
+    from fence_db.protocol import pauses
 
     db = _gated_database()
     pauses.lift(db, None if tenant is None else pauses.require_tenant(db, tenant), by, reason)
@@ -159,7 +161,7 @@ def place_hold(
     as_json: Json = False,
 ) -> None:
     """Hold all of a tenant's files. Exits 0 only once the hold is in force."""
-    from fence_db import holds
+    from fence_db.protocol import holds
 
     placed = holds.place(_gated_database(), tenant, reason, by)
     if as_json:
@@ -171,7 +173,7 @@ def place_hold(
 @hold.command("release")
 def release_hold(hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By) -> None:
     """Release a hold. Its deferred jobs run at their own time, within 30 minutes."""
-    from fence_db import holds
+    from fence_db.protocol import holds
 
     holds.release(_gated_database(), hold_id, by)
     print("Released.")
@@ -180,7 +182,7 @@ def release_hold(hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By) 
 @hold.command("list")
 def list_holds(tenant: Tenant = None, as_json: Json = False) -> None:
     """List active holds, and the tenants whose deletion is paused."""
-    from fence_db import holds, pauses
+    from fence_db.protocol import holds, pauses
 
     db = _gated_database()
     name = None if tenant is None else pauses.require_tenant(db, tenant)

@@ -94,14 +94,17 @@ class Database:
 
     @contextmanager
     def transaction(self, idle_limit: int = 10) -> Iterator[None]:
-        """The server ends it if we fall silent, so that a lost client leaves no lock behind."""
+        """The server ends it if we fall silent, so that a lost client leaves no lock behind.
+
+        Inside another, it is a savepoint.
+        """
         with self._borrow(12) as connection, connection.transaction():
-            self._in_transaction = True
+            was_in_transaction, self._in_transaction = self._in_transaction, True
             try:
                 self.run(f"set local idle_in_transaction_session_timeout = '{idle_limit}s'")
                 yield
             finally:
-                self._in_transaction = False
+                self._in_transaction = was_in_transaction
 
     def close(self) -> None:
         with self._lock:

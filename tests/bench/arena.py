@@ -8,8 +8,9 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from fence_db import baseline, cutover
+from fence_db import scripts
 from fence_db.connection import Database
+from fence_db.install import application, cutover
 from tests.support import seed
 
 WORKER = [Path(sys.executable).with_name("unlink-worker"), "run"]
@@ -19,7 +20,7 @@ class Arena:
     def __init__(self, url, connection, root):
         self.url, self.connection, self.root = url, connection, root
         self.db = Database(url, application_name="bench")
-        baseline.create_schema(self.db)
+        application.create_schema(self.db)
 
     def add_tenants(self, count):
         return seed.add_tenants(self.connection, [f"tenant-{n}" for n in range(count)])
@@ -32,7 +33,7 @@ class Arena:
         return paths
 
     def apply_0104_alone(self):
-        self.connection.execute(baseline.script("0104_table", "0104_functions", "0104_triggers"))
+        self.connection.execute(scripts.application(*scripts.PARTS_OF_0104))
 
     def migrate(self):
         cutover.prepare(self.db, None)

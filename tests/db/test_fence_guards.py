@@ -4,9 +4,9 @@ import uuid
 
 import pytest
 
-from fence_db.batches import Attempt, Batches, Job
 from fence_db.connection import Database
 from fence_db.errors import Refused
+from fence_db.protocol.batches import Attempt, Batches, Job
 from tests.db.harness.site import refused
 from tests.support import seed
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from fence_db import baseline as schema
+from fence_db import scripts
 from tests.db.harness.databases import prepare
 from tests.db.harness.processes import BIN, PATIENCE, wait_for
 from tests.db.harness.site import refused
 from tests.db.harness.their_migrations import apply_0104
 from tests.support import old_worker, seed
 
-LEDGER_ROW = f"insert into cloud_schema_migrations values ('{schema.VERSION_0104}')"
+LEDGER_ROW = f"insert into cloud_schema_migrations values ('{scripts.VERSION_0104}')"
 
 
 def old_claim(connection):
@@ -28,7 +28,7 @@ def gate_at_its_commit(site, when):
 
 
 def assert_applied_once_and_working(site):
-    assert site.rows("select version from cloud_schema_migrations") == [(schema.VERSION_0104,)]
+    assert site.rows("select version from cloud_schema_migrations") == [(scripts.VERSION_0104,)]
     assert site.rows("select from pg_index where not indisvalid") == []
     held, free = site.queue("held"), site.queue("free")
     seed.add_hold(site.web, "held")
@@ -206,7 +206,11 @@ def test_d16_migrations_at_once_apply_it_once(baseline):
 
 @pytest.mark.parametrize(
     "half",
-    [LEDGER_ROW, schema.script("0104_table"), schema.script("0104_table", "0104_functions")],
+    [
+        LEDGER_ROW,
+        scripts.application("0104_table"),
+        scripts.application("0104_table", "0104_functions"),
+    ],
     ids=["ledger row", "table", "all but the ledger row"],
 )
 def test_d16_a_half_applied_0104_is_refused(baseline, half):

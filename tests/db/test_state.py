@@ -1,19 +1,18 @@
 """The state row as the operator moves it, pauses, and drift."""
 
-import shutil
 import threading
 
 import pytest
 
-from fence_db import cutover
 from fence_db.connection import Database
 from fence_db.errors import Refused
 from fence_db.facts import Ticket
+from fence_db.install import cutover
 from tests.db.harness.processes import wait_for
+from tests.db.harness.releases import later_release
 from tests.db.harness.site import refused
 from tests.db.harness.their_migrations import apply_0104
 from tests.support import seed
-from tests.support.cluster.shell import REPOSITORY
 
 OURS = Ticket("team/artifacts/1", 1, "digest")
 THEIRS = Ticket("team/another/2", 1, "digest")
@@ -113,12 +112,11 @@ def test_an_edited_or_newer_ledger_stops_a_migration(site):
 
 def test_a_later_release_migrates_beside_fences_and_earlier_workers(site, tmp_path):
     fenced, (job,) = site.fence(*site.queue("acme")), site.queue("globex")
-    release = shutil.copytree(REPOSITORY / "sql/fence_db", tmp_path / "later/fence_db")
-    (release / "migrations/0999_patience.sql").write_text(
-        "create or replace function hold_wait() returns interval language sql immutable "
-        "as $$ select interval '3 seconds' $$"
-    )
-    later = {"PYTHONPATH": release.parent}
+    edits = {
+        "migrations/0999_notes.sql": lambda _: "create table notes (note text)",
+        "routines/locks.sql": lambda text: text.replace("'2 seconds'", "'3 seconds'"),
+    }
+    later = {"PYTHONPATH": later_release(tmp_path, edits)}
     assert "later migrations" in site.drain(exits=1, **later).text
 
     site.fence_db("prepare", **later)

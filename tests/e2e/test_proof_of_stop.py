@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from cutover_operator.names import STORAGE_ROOT
-from fence_db.baseline import script
+from fence_db import scripts
 from tests.e2e import evidence, steps
 from tests.e2e.evidence import NEW_WORKERS, VERSION_0104, name_of, uids
 from tests.support import seed
@@ -62,7 +62,7 @@ def assert_quarantined(scenario, leases, tenant):
 def run_the_applications_0104(scenario):
     """As its runner does: the file and its ledger row in one transaction."""
     with psycopg.connect(scenario.url) as connection:
-        connection.execute(script("0104_table", "0104_functions", "0104_triggers"))
+        connection.execute(scripts.application(*scripts.PARTS_OF_0104))
         connection.execute("insert into cloud_schema_migrations values (%s)", [VERSION_0104])
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import asdict, dataclass
 
-from fence_db import fences
 from fence_db.connection import Database
-from fence_db.fences import Fence
+from fence_db.protocol import fences
+from fence_db.protocol.fences import Fence
 from unlink_worker import marker, presence
 from unlink_worker.errors import WorkerError
 from unlink_worker.presence import Presence

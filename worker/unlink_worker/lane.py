@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable, Iterable
 
-from fence_db.batches import Attempt, Batches, Job
 from fence_db.errors import DatabaseError, Unavailable
+from fence_db.protocol.batches import Attempt, Batches, Job
 from unlink_worker import marker
 from unlink_worker.errors import WorkerError
 from unlink_worker.log import log

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 from uuid import UUID, uuid4
 
-from fence_db import volumes
 from fence_db.connection import Database
+from fence_db.protocol import volumes
 from unlink_worker.errors import WorkerError
 from unlink_worker.storage import MARKER, Storage, error_name
 

@@ -10,10 +10,10 @@ from typing import get_args
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector, CollectorRegistry
 
-from fence_db import inventory
 from fence_db.connection import Database
 from fence_db.facts import PauseReason
-from fence_db.metrics import FenceCollector, Observer
+from fence_db.observe import inventory
+from fence_db.observe.metrics import FenceCollector, Observer
 from unlink_worker.lane import OUTCOMES
 from unlink_worker.storage import Storage
 

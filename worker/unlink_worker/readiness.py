@@ -4,11 +4,11 @@ import os
 import threading
 from collections.abc import Iterator
 
-from fence_db import volumes
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError
 from fence_db.facts import DatabaseFacts, Problem
-from fence_db.observation import observe_schema
+from fence_db.observe.state import observe_schema
+from fence_db.protocol import volumes
 from unlink_worker import marker, settings
 from unlink_worker.errors import WorkerError
 from unlink_worker.storage import MARKER, Storage

@@ -8,10 +8,10 @@ import threading
 import time
 import traceback
 
-from fence_db.batches import Batches
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError, Unavailable
-from fence_db.observation import observe_schema
+from fence_db.observe.state import observe_schema
+from fence_db.protocol.batches import Batches
 from unlink_worker import health, metrics, presence, settings
 from unlink_worker.errors import WorkerError
 from unlink_worker.lane import Lane

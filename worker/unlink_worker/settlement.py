@@ -4,8 +4,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from fence_db.batches import Attempt, Batches
 from fence_db.errors import DatabaseError
+from fence_db.protocol.batches import Attempt, Batches
 from unlink_worker.log import log
 
 

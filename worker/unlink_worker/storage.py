@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Literal
 
-from fence_db.batches import ERASED, Attempt, Job
+from fence_db.protocol.batches import ERASED, Attempt, Job
 from unlink_worker.errors import WorkerError
 
 MARKER = ".deletion-cutover-root"

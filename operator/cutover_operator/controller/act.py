@@ -13,8 +13,8 @@ from cutover_operator.decision.decide import Decision
 from cutover_operator.decision.world import Failure
 from cutover_operator.models.base import Json
 from cutover_operator.models.cutover import DeletionCutover
-from fence_db import cutover as protocol
 from fence_db.errors import DatabaseError
+from fence_db.install import cutover as protocol
 
 _AT_ONCE = 8
 

@@ -8,10 +8,10 @@ from cutover_operator.kube import KubeError
 from cutover_operator.models.reasons import Reason
 from cutover_operator.models.spec import DatabaseSpec, SecretKeyRef
 from cutover_operator.models.status import Blocker
-from fence_db import cutover as protocol
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError, Unavailable
 from fence_db.facts import DatabaseFacts
+from fence_db.install import cutover as protocol
 
 _REASONS = {
     "Busy": Reason.DATABASE_BUSY,

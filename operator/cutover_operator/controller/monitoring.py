@@ -14,7 +14,7 @@ from cutover_operator.controller.fleet import Fleet
 from cutover_operator.models.reasons import Reason
 from cutover_operator.models.status import Phase
 from fence_db.connection import Database
-from fence_db.metrics import FenceCollector
+from fence_db.observe.metrics import FenceCollector
 
 _LABELS = ("namespace", "cutover")
 

@@ -24,7 +24,7 @@ from cutover_operator.models.cutover import DeletionCutover
 from cutover_operator.models.signoff import CutoverSignoff
 from cutover_operator.models.spec import WorkloadRef
 from cutover_operator.models.status import Blocker, Phase
-from fence_db import migrations
+from fence_db import scripts
 from fence_db.facts import DatabaseFacts
 
 _AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
@@ -43,7 +43,7 @@ class Observer:
         self._logins = logins
         self._two_people = two_people
         self._dry_runs = DryRuns(api)
-        self._migrations = migrations.checksums()
+        self._migrations = scripts.checksums()
         self._recent: dict[str, tuple[float, Any]] = {}
 
     def surroundings(self, cutover: DeletionCutover) -> World:

@@ -6,7 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from fence_db import cutover, inventory
+from fence_db.install import cutover
+from fence_db.observe import inventory
 from tests.bench.arena import WORKER, arena
 from tests.support import seed
 

@@ -1,6 +1,6 @@
 """Migrations as the application's own runner would apply them."""
 
-from fence_db import baseline
+from fence_db import scripts
 
 _BEGIN = "boardreadyops_begin_artifact_unlink"
 
@@ -23,8 +23,8 @@ _RESERVATION_CHECK = """
 
 
 def apply_0104(connection):
-    connection.execute(baseline.script("0104_table", "0104_functions", "0104_triggers"))
-    connection.execute("insert into cloud_schema_migrations values (%s)", [baseline.VERSION_0104])
+    connection.execute(scripts.application(*scripts.PARTS_OF_0104))
+    connection.execute("insert into cloud_schema_migrations values (%s)", [scripts.VERSION_0104])
 
 
 def apply_0110(connection):

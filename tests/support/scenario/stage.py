@@ -7,8 +7,8 @@ from functools import cached_property
 
 import yaml
 
-from fence_db.baseline import create_schema
 from fence_db.connection import Database
+from fence_db.install.application import create_schema
 from tests.support.cluster import images
 from tests.support.cluster.api import condition
 from tests.support.cluster.shell import REPOSITORY, locked

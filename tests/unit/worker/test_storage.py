@@ -6,7 +6,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fence_db.batches import Job
+from fence_db.protocol.batches import Job
 from unlink_worker.storage import MARKER, Storage
 
 SEGMENTS = ["a", "b", "x", "link", "", ".", "..", MARKER, ".private-export-archives", "outside"]

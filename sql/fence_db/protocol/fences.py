@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from fence_db import inventory, pauses
 from fence_db.connection import Database
+from fence_db.observe import inventory
+from fence_db.protocol import pauses
 
 _UNRESOLVED = """
     set local search_path = deletion_cutover, public;

@@ -8,9 +8,9 @@ from typing import TypeVar
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from fence_db import inventory
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError, Unavailable
+from fence_db.observe import inventory
 
 T = TypeVar("T")
 Target = tuple[Sequence[str], Database | None]

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from fence_db import baseline, migrations
 from fence_db.connection import Database
 from fence_db.errors import Refused
 from fence_db.facts import DatabaseFacts, Problem, Ticket, WorkerTrace
+from fence_db.observe import schema
 
 # The same on a standby and after a failover. Preparing stores it, so a restore keeps it too.
 IDENTITY = """(
@@ -84,15 +84,15 @@ def observe_schema(db: Database, *, newer_is_fine: bool = False) -> DatabaseFact
         raise Refused(
             "WrongIsolation", "set this login's default_transaction_isolation to READ COMMITTED"
         )
-    if missing := baseline.missing_tables(db):
+    if missing := schema.missing_tables(db):
         message = f"table public.{missing[0]} is missing; is this the application's database?"
         return replace(facts, problems=(Problem("SchemaMissing", message),))
     try:
-        if migrations.installed(db):
+        if schema.is_installed(db):
             facts = _with_state(db, facts)
-            outdated = bool(migrations.pending(db, newer_is_fine=newer_is_fine))
+            outdated = schema.is_outdated(db, newer_is_fine=newer_is_fine)
             facts = replace(facts, outdated=outdated)
-        return replace(facts, has_0104=baseline.has_0104(db))
+        return replace(facts, has_0104=schema.has_0104(db))
     except Refused as refusal:
         if refusal.reason not in _SCHEMA_PROBLEMS:
             raise

@@ -2,9 +2,9 @@
 
 from uuid import UUID, uuid4
 
-from fence_db import pauses
 from fence_db.connection import Database, Rows
 from fence_db.errors import Refused, Unavailable
+from fence_db.protocol import pauses
 
 _SHORTEST_REASON = 10
 

@@ -66,3 +66,9 @@ begin
         select object, definition from expected_catalog except select * from live_catalog()
     ) changed;
 end $$;
+
+create or replace function record_catalog() returns void language plpgsql as $$
+begin
+    delete from expected_catalog;
+    insert into expected_catalog select * from live_catalog();
+end $$;

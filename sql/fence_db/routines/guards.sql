@@ -51,7 +51,7 @@ begin
     return null;
 end $$;
 
-create or replace function arm() returns void language plpgsql as $$
+create or replace function create_triggers() returns void language plpgsql as $$
 declare
     guard record;
 begin
@@ -150,13 +150,12 @@ begin
         );
     end loop;
 
+    perform reserve_0104();
+
     for guard in
         select tgrelid::regclass as guarded, tgname from pg_trigger
-        where starts_with(tgname, 'a_deletion_cutover_')
+        where starts_with(tgname, 'a_deletion_cutover_') and xmin = pg_current_xact_id()::xid
     loop
         execute format('alter table %s enable always trigger %I', guard.guarded, guard.tgname);
     end loop;
-
-    delete from expected_catalog;
-    insert into expected_catalog select * from live_catalog();
 end $$;

@@ -8,11 +8,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
 
-from fence_db import baseline, indexes, migrations, pauses
+from fence_db import scripts
 from fence_db.connection import Database
 from fence_db.errors import Refused
 from fence_db.facts import Ticket
-from fence_db.observation import IDENTITY, observe, observe_schema
+from fence_db.install import indexes, migrations, routines
+from fence_db.observe import schema
+from fence_db.observe.state import IDENTITY, observe, observe_schema
+from fence_db.protocol import pauses
 
 __all__ = ["abort", "gate", "observe", "pause", "prepare", "release", "resume"]
 
@@ -20,6 +23,14 @@ __all__ = ["abort", "gate", "observe", "pause", "prepare", "release", "resume"]
 _PREPARING_LOCK = 7234307576654295298
 
 _REQUIRE_TICKET = "select deletion_cutover.require_ticket(%s, %s, %s)"
+
+# Whoever logs in, the tables' owner owns what we create.
+_AS_OWNER = """
+    select set_config('role', pg_get_userbyid(relowner), true) from pg_class
+    where oid = 'public.artifact_deletion_jobs'::regclass;
+    set local search_path = deletion_cutover, public, pg_temp;
+    set local check_function_bodies = off;
+"""
 
 _RECORD_STOCK_FUNCTIONS = """
     update state set stock_functions = array(
@@ -40,8 +51,10 @@ def prepare(db: Database, ticket: Ticket | None, replacing: str | None = None) -
                 raise Refused(problem.reason, problem.message)
         drifted = bool(facts.problems)
         with _as_owner(db):
-            changed = migrations.apply(db, repair=drifted)
+            migrations.apply(db)
             db.run(f"insert into state (identity) values ({IDENTITY}) on conflict do nothing")
+            if changed := drifted or schema.routines_are_outdated(db):
+                routines.install(db)
             db.run("select take_state(%s, %s, %s, %s)", [*_fields(ticket), replacing])
             if db.one("select stage from state").stage != "gated":
                 _stage_0104(db)
@@ -49,8 +62,8 @@ def prepare(db: Database, ticket: Ticket | None, replacing: str | None = None) -
             elif changed:
                 db.run("select lock_tables()")
                 if drifted:
-                    db.run(baseline.script("0104_triggers") + "select pause(null, 'repair')")
-                db.run("select arm()")
+                    db.run(scripts.application("0104_triggers") + "select pause(null, 'repair')")
+                routines.arm(db)
         # First, because even an index calls its function as the role that writes the row.
         _require_grants(db)
         indexes.build(db)
@@ -68,38 +81,38 @@ def gate(db: Database, ticket: Ticket | None, stopped: Iterable[str]) -> None:
             db.run(_REQUIRE_TICKET, _fields(ticket))
         if stage == "gated":
             return
-        if stage != "prepared" or migrations.pending(db):
+        if stage != "prepared" or schema.is_outdated(db):
             raise Refused("NotPrepared", f"the database is {stage} or outdated; prepare it first")
         _require_grants(db)
 
         db.run("select commit_durably(); select lock_tables()")
-        if not baseline.has_0104(db):
+        if not schema.has_0104(db):
             db.run(
                 "alter table deletion_cutover.artifact_unlink_fences set schema public;"
-                + baseline.script("0104_functions")
+                + scripts.application("0104_functions")
                 + _RECORD_STOCK_FUNCTIONS
                 + "set local deletion_cutover.gating = on;"
-                + f"insert into cloud_schema_migrations values ('{baseline.VERSION_0104}');"
+                + f"insert into cloud_schema_migrations values ('{scripts.VERSION_0104}');"
             )
         db.run("select keep_changed_names(); select quarantine_leases(%s::text[])", [list(stopped)])
+        db.run(scripts.application("0104_triggers"))
+        routines.arm(db)
         db.run(
-            baseline.script("0104_triggers")
-            + "select arm();"
-            + "update state set stage = 'gated', gated_at = clock_timestamp(), "
+            "update state set stage = 'gated', gated_at = clock_timestamp(), "
             + "epoch = current_epoch()"
         )
-        baseline.has_0104(db)  # Raises, and so rolls back, if any part is missing.
+        schema.has_0104(db)  # Raises, and so rolls back, if any part is missing.
 
 
 def abort(db: Database, ticket: Ticket) -> None:
-    if migrations.installed(db):
+    if schema.is_installed(db):
         with _as_owner(db):
             db.run("select commit_durably(); select abort_attempt(%s, %s, %s)", _fields(ticket))
 
 
 def release(db: Database, ticket: Ticket) -> None:
     """Let another cutover take over. Until one gates or aborts, the ledger still refuses 0104."""
-    if migrations.installed(db):
+    if schema.is_installed(db):
         db.run(
             "update deletion_cutover.state set owner = null, attempt = null, digest = null "
             "where owner = %s",
@@ -128,7 +141,7 @@ def _fields(ticket: Ticket | None) -> tuple[object, ...]:
 def _as_owner(db: Database) -> Iterator[None]:
     with db.transaction():
         try:
-            db.run(migrations.AS_OWNER)
+            db.run(_AS_OWNER)
         except Refused as refusal:
             if refusal.reason != "PermissionDenied":
                 raise
@@ -154,11 +167,11 @@ def _alone(db: Database) -> Iterator[None]:
 
 
 def _stage_0104(db: Database) -> None:
-    if baseline.has_0104(db):
+    if schema.has_0104(db):
         db.run("drop table if exists deletion_cutover.artifact_unlink_fences")
         return
     if not db.one("select to_regclass('deletion_cutover.artifact_unlink_fences') as staged").staged:
-        db.run(baseline.script("0104_table"))
+        db.run(scripts.application("0104_table"))
     db.run("select reserve_0104()")
 
 

@@ -1,0 +1,1 @@
+"""What changes the schema or its grants: prepare, gate, upgrade, repair, and their rehearsal."""

@@ -1,0 +1,67 @@
+"""Replacing the whole set of functions and triggers with this release's.
+
+All of it runs inside the caller's transaction, as the owner.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fence_db import scripts
+from fence_db.connection import Database
+from fence_db.errors import Refused
+
+_DEFINITION = re.compile(r"^(?=create or replace function (\w+))", re.MULTILINE)
+_CANNOT_REPLACE = "42P13"
+
+# Each query gives a statement that drops the object, and the version of its catalog row.
+_FUNCTIONS = """
+    select format('drop routine if exists %s cascade', oid::regprocedure) as drop, xmin::text
+    from pg_proc where pronamespace = 'deletion_cutover'::regnamespace
+"""
+_TRIGGERS = """
+    select format('drop trigger %I on %s', tgname, tgrelid::regclass) as drop, pg_trigger.xmin::text
+    from pg_trigger join pg_class on pg_class.oid = tgrelid
+    where starts_with(tgname, 'a_deletion_cutover_') and relnamespace = 'public'::regnamespace
+"""
+
+# The application queues behind a waiting DROP TRIGGER.
+_GIVE_WAY = "set local lock_timeout = '200ms';"
+_RECORD = "update state set routines_checksum = %s, routines_release = %s"
+
+
+def install(db: Database) -> None:
+    """In place, so that a function keeps its grants and a running worker goes on calling it."""
+    _, *parts = _DEFINITION.split(scripts.routines())
+    with _dropping_what_is_not_rewritten(db, _FUNCTIONS):
+        for name, definition in zip(parts[::2], parts[1::2], strict=True):
+            _replace(db, name, definition)
+    db.run("select pin_settings()")
+    db.run(_RECORD, [scripts.checksum(scripts.routines()), scripts.release()])
+
+
+def arm(db: Database) -> None:
+    """Put the triggers in place, and record the catalog that drift is measured against."""
+    db.run("select lock_tables()")
+    with _dropping_what_is_not_rewritten(db, _TRIGGERS):
+        db.run("select create_triggers()")
+    db.run("select record_catalog()")
+
+
+def _replace(db: Database, name: str, definition: str) -> None:
+    try:
+        with db.transaction():
+            db.run(definition)
+    except Refused as refusal:
+        if refusal.sqlstate != _CANNOT_REPLACE:
+            raise
+        # Its result type, or the name or default of a parameter, has changed.
+        db.run(f"{_GIVE_WAY} drop function deletion_cutover.{name} cascade; {definition}")
+
+
+@contextmanager
+def _dropping_what_is_not_rewritten(db: Database, listing: str) -> Iterator[None]:
+    before = set(db.run(listing))
+    yield
+    for gone in sorted(before.intersection(db.run(listing))):
+        db.run(_GIVE_WAY + gone.drop)

@@ -1,0 +1,1 @@
+"""What only reads: the schema's state, the inventory and the metrics."""

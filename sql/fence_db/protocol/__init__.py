@@ -1,0 +1,1 @@
+"""What workers and people do once the schema is in place. It changes rows only."""
