@@ -1,5 +1,7 @@
 """`fence-db`. Commands import what they need, so that --help is quick."""
 
+import sys
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +19,7 @@ hold = terminal.command_group("Place, release and list legal holds.")
 app.add_typer(hold, name="hold")
 
 Tenant = Annotated[str | None, typer.Option(help="Only this account login.")]
+Tenants = Annotated[list[str] | None, typer.Option(help="Only this login. Repeat it for more.")]
 Why = Annotated[str | None, typer.Option(help="Why, for the record.")]
 
 _UNKNOWN_INVENTORY = {
@@ -42,6 +45,16 @@ def _gated_database() -> "Database":
     return db
 
 
+def _write_audit(db: "Database") -> None:
+    """The hold's change is committed by now, so nothing here may fail the command."""
+    from fence_db.protocol import holds
+
+    with suppress(DatabaseError):
+        if holds.write_owed_audit(db):
+            return
+    print("The audit table did not take its row yet. A worker will write it.", file=sys.stderr)
+
+
 @app.command()
 def create_schema() -> None:
     """Create the application's tables before 0104 in an empty database, for a trial."""
@@ -49,6 +62,21 @@ def create_schema() -> None:
 
     application.create_schema(_database())
     print("Created the schema before 0104.")
+
+
+@app.command()
+def rehearse(as_json: Json = False) -> None:
+    """Try this login's part of a cutover, and roll it back. Exits 1 if anything would fail."""
+    from fence_db.install import rehearsal
+
+    found = rehearsal.rehearse(_database())
+    if as_json:
+        terminal.print_json({"ok": not found.failures} | asdict(found))
+    else:
+        lines = [f"{problem.reason}: {problem.message}" for problem in found.failures]
+        lines = lines or ["Nothing that was tried would fail."]
+        print("\n".join(lines + [f"Not tried: {what}." for what in found.skipped]))
+    raise typer.Exit(1 if found.failures else 0)
 
 
 @app.command()
@@ -106,9 +134,9 @@ def inspect() -> None:
 @app.command()
 def status(as_json: Json = False) -> None:
     """Show the stage, the owning cutover, a pause, and any problem."""
-    from fence_db.install import cutover
+    from fence_db.observe.state import observe
 
-    facts = cutover.observe(_database())
+    facts = observe(_database())
     if as_json:
         terminal.print_json(asdict(facts))
         return
@@ -117,7 +145,7 @@ def status(as_json: Json = False) -> None:
         [{"stage": facts.stage, "gated_at": facts.gated_at, "paused": facts.paused, "owner": owner}]
     )
     if facts.outdated:
-        print("This release has later migrations. Apply them with `fence-db prepare`.")
+        print("This release has a later schema. Apply it with `fence-db prepare`.")
     for problem in facts.problems:
         print(f"{problem.reason}: {problem.message}")
 
@@ -125,9 +153,9 @@ def status(as_json: Json = False) -> None:
 @app.command()
 def roles() -> None:
     """Print the least-privilege roles, as SQL for a DBA."""
-    from importlib.resources import files
+    from fence_db.install import privileges
 
-    print((files("fence_db") / "roles.sql").read_text(), end="")
+    print(privileges.roles_file(), end="")
 
 
 @app.command()
@@ -141,12 +169,13 @@ def pause(by: By, tenant: Tenant = None, reason: Why = None) -> None:
 
 
 @app.command()
-def resume(by: By, tenant: Tenant = None, reason: Why = None) -> None:
-    """End the pause of all deletion, or of one tenant's. Holds still apply."""
+def resume(by: By, tenant: Tenants = None, reason: Why = None) -> None:
+    """End the pause of all deletion, or of some tenants'. Holds still apply."""
     from fence_db.protocol import pauses
 
     db = _gated_database()
-    pauses.lift(db, None if tenant is None else pauses.require_tenant(db, tenant), by, reason)
+    for name in [pauses.require_tenant(db, login) for login in tenant] if tenant else [None]:
+        pauses.lift(db, name, by, reason)
     pauses.wake(db, "deletion_paused")
     print("Resumed.")
     if count := len(pauses.paused_tenants(db)):
@@ -163,11 +192,13 @@ def place_hold(
     """Hold all of a tenant's files. Exits 0 only once the hold is in force."""
     from fence_db.protocol import holds
 
-    placed = holds.place(_gated_database(), tenant, reason, by)
+    db = _gated_database()
+    placed = holds.place(db, tenant, reason, by)
     if as_json:
         terminal.print_json({"id": placed, "active": True})
     else:
         print(f"Hold {placed} is in force.")
+    _write_audit(db)
 
 
 @hold.command("release")
@@ -175,8 +206,10 @@ def release_hold(hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By) 
     """Release a hold. Its deferred jobs run at their own time, within 30 minutes."""
     from fence_db.protocol import holds
 
-    holds.release(_gated_database(), hold_id, by)
+    db = _gated_database()
+    holds.release(db, hold_id, by)
     print("Released.")
+    _write_audit(db)
 
 
 @hold.command("list")

@@ -2,40 +2,21 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, Self
 
 import psycopg
+from psycopg import generators
 from psycopg.rows import namedtuple_row
 
-from fence_db.errors import DatabaseError, Refused, Unavailable
+from fence_db import explanations
+from fence_db.errors import Refused, Unavailable
 from fence_db.url import connection_parameters
 
 Rows = list[Any]
-
-# libpq gives no SQLSTATE for a failed connection, and its text names the host and the user.
-_CONNECT_FAILURES = [
-    ("authentication failed", "LoginRefused", "the database refused the login"),
-    ("no password supplied", "LoginRefused", "the database wants a password"),
-    ("pg_hba.conf", "LoginRefused", "the database's pg_hba.conf does not admit this login"),
-    ("not permitted to log in", "LoginRefused", "the role may not log in"),
-    ("does not exist", "LoginRefused", "the database, the role or a file in the URL is missing"),
-    ("permission denied", "LoginRefused", "the login may not connect to this database"),
-    ("certificate", "TlsFailed", "the server's certificate does not verify; check its CA and name"),
-    ("does not support SSL", "TlsFailed", "the URL asks for TLS, and the server has none"),
-]
-
-_REFUSALS = {
-    "3F000": ("SchemaMissing", "the database has not been prepared for a cutover"),
-    "42P01": ("SchemaMissing", "a table is missing; check the database, and that 0104 is applied"),
-    "42883": ("SchemaMissing", "a function is missing; check that 0104 is applied"),
-    "55P03": ("Busy", "another transaction held a lock for too long; try again"),
-    "40P01": ("Busy", "the step met another transaction's locks; try again"),
-    "57014": ("TimedOut", "the database took too long"),
-    "B4401": ("Fenced", "an unlink is unresolved; see `unlink-worker fences list`"),
-    "B4402": ("WrongIsolation", "holds and fences need READ COMMITTED"),
-}
+Values = Sequence[object] | Mapping[str, object] | None
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -68,37 +49,65 @@ class Database:
             raise Refused("MissingUrl", "set DATABASE_URL to the application's database")
         return cls(url, application_name=application_name, ca_pem=os.environ.get("DATABASE_CA_PEM"))
 
-    def twin(self) -> "Database":
-        return Database(
-            self._url,
-            application_name=self._application_name,
-            ca_pem=self._ca_pem,
-            untrusted=self._untrusted,
+    @classmethod
+    def like(cls, other: "Database") -> Self:
+        """A connection of its own, to the same place."""
+        return cls(
+            other._url,
+            application_name=other._application_name,
+            ca_pem=other._ca_pem,
+            untrusted=other._untrusted,
         )
 
-    def run(self, query: str, values: Sequence[object] | None = None, timeout: int = 10) -> Rows:
+    def bounds(self, timeout: int) -> str:
+        """Statements that put our time limits in place of the server's and the role's."""
+        with self._borrow(timeout + 2) as connection:
+            has_transaction_timeout = connection.info.server_version >= 170000
+        return (
+            "set local transaction_timeout = 0; " * has_transaction_timeout
+            + f"set local statement_timeout = '{timeout}s'; "
+            + f"set local lock_timeout = '{min(timeout / 2.5, 4)}s'; "
+        )
+
+    def run(self, query: str, values: Values = None, timeout: int = 10) -> Rows:
         """Send statements as one transaction in one round trip, and return the last one's rows."""
-        bounds = (
-            f"set local statement_timeout = '{timeout}s'; "
-            f"set local lock_timeout = '{min(timeout / 2.5, 4)}s'; "
-        )
-        return self.run_bare(bounds + query, values, timeout + 2)
+        return self.run_bare(self.bounds(timeout) + query, values, timeout + 2)
 
-    def one(self, query: str, values: Sequence[object] | None = None, timeout: int = 10) -> Any:
+    def one(self, query: str, values: Values = None, timeout: int = 10) -> Any:
         return self.run(query, values, timeout)[0]
 
-    def run_bare(self, query: str, values: Sequence[object] | None, patience: int) -> Rows:
+    def run_bare(self, query: str, values: Values, patience: int) -> Rows:
         with self._borrow(patience) as connection:
             cursor = connection.execute(query.encode(), values).set_result(-1)
             return cursor.fetchall() if cursor.description else []
 
+    def run_back_to_back(self, transactions: Sequence[Sequence[str]], patience: int) -> None:
+        """Send them all before any answer comes, so that a pooler keeps them on one connection.
+
+        Each runs even if an earlier one failed.
+        """
+        with self._borrow(patience) as connection:
+            wire = connection.pgconn
+            wire.enter_pipeline_mode()
+            for statements in transactions:
+                for statement in statements:
+                    wire.send_query_params(statement.encode(), None)
+                wire.pipeline_sync()
+            connection.wait(generators.send(wire))
+            answers = sum(len(statements) + 1 for statements in transactions)
+            results = [connection.wait(generators.fetch_many(wire)) for _ in range(answers)]
+            wire.exit_pipeline_mode()
+            for result in chain.from_iterable(results):
+                if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
+                    raise psycopg.errors.error_from_result(result)
+
     @contextmanager
-    def transaction(self, idle_limit: int = 10) -> Iterator[None]:
+    def transaction(self, idle_limit: int = 10, *, roll_back: bool = False) -> Iterator[None]:
         """The server ends it if we fall silent, so that a lost client leaves no lock behind.
 
         Inside another, it is a savepoint.
         """
-        with self._borrow(12) as connection, connection.transaction():
+        with self._borrow(12) as connection, connection.transaction(force_rollback=roll_back):
             was_in_transaction, self._in_transaction = self._in_transaction, True
             try:
                 self.run(f"set local idle_in_transaction_session_timeout = '{idle_limit}s'")
@@ -134,7 +143,7 @@ class Database:
         except UnicodeEncodeError:
             raise Refused("BadText", "an argument is not valid UTF-8") from None
         except psycopg.Error as error:
-            explained = _explain(error)
+            explained = explanations.of_statement(error)
             if isinstance(explained, Unavailable):
                 self.close()
             raise explained from None
@@ -157,10 +166,7 @@ class Database:
                     row_factory=namedtuple_row,
                 )
             except (psycopg.Error, UnicodeError) as error:
-                for text, reason, message in _CONNECT_FAILURES:
-                    if text in str(error):
-                        raise Refused(reason, message) from None
-                raise Unavailable("DatabaseUnreachable", "the database cannot be reached") from None
+                raise explanations.of_connecting(error) from None
         connection.add_notice_handler(self._notice)
         return connection
 
@@ -168,23 +174,3 @@ class Database:
         # A cancelled wait for a synchronous standby commits locally, with only this warning.
         if notice.source_function == "SyncRepWaitForLSN":
             self._commit_unconfirmed = True
-
-
-def _explain(error: psycopg.Error) -> DatabaseError:
-    state, said = error.sqlstate, error.diag.message_primary or ""
-    if state is None and isinstance(error, psycopg.DataError):
-        return Refused("BadText", "PostgreSQL cannot store text with a NUL character")
-    if state is None or error.diag.severity_nonlocalized != "ERROR" or state.startswith("08"):
-        return Unavailable("ConnectionLost", "the connection to the database was lost", state)
-    if state == "25006":
-        # The next connection may find the primary.
-        return Unavailable("ReadOnlyDatabase", "the database is a standby, or read-only", state)
-    if state.startswith(("B44", "55P03")) and error.diag.schema_name == "deletion_cutover":
-        return Refused(error.diag.constraint_name or "Refused", said, state)
-    if state == "42501":
-        # These messages name only a table, a schema or a role.
-        if error.diag.source_function == "check_enable_rls":
-            return Refused("RowSecurity", f"{said}; the login must own it or have BYPASSRLS", state)
-        return Refused("PermissionDenied", f"{said}; see `fence-db roles`", state)
-    unknown = ("DatabaseError", f"the database refused the step: {type(error).__name__} ({state})")
-    return Refused(*_REFUSALS.get(state, unknown), state)

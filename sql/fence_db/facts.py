@@ -1,6 +1,6 @@
 """What the database tells a cutover. Plain data, so that pure code can import it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -23,6 +23,17 @@ class Problem:
 
     reason: str
     message: str
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """What would fail, and what could not be tried."""
+
+    failures: list[Problem] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Rehearsal") -> "Rehearsal":
+        return Rehearsal(self.failures + other.failures, self.skipped + other.skipped)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,10 @@ _SSL_MODES = {
 }
 _STRENGTH = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"]
 
+# node-postgres verifies the server for these, unless the URL has one of the two settings below.
+_VERIFIED_BY_NODE = {"allow", "prefer", "require"}
+_LIBPQ_MEANING = {("uselibpqcompat", "true"), ("sslaccept", "accept_invalid_certs")}
+
 _WITHOUT_FILES = {
     "application_name", "channel_binding", "dbname", "host", "keepalives", "options", "password",
     "port", "sslmode", "sslnegotiation", "sslsni", "target_session_attrs", "user", *_BOUNDS,
@@ -54,11 +58,15 @@ def connection_parameters(url: str, ca_file: str | None, untrusted: bool) -> dic
         _require_no_files(parameters)
         parameters |= {"passfile": "/nonexistent", "sslcertmode": "disable"}
         parameters |= {"gssencmode": "disable"}
+    mode = parameters.get("sslmode")
     if ca_file:
-        parameters |= {"sslrootcert": ca_file, "sslmode": "verify-full"}
-    elif parameters.get("sslmode") == "verify-full":
-        # The libpq in psycopg's wheel does not know where this system keeps its CAs.
-        parameters.setdefault("sslrootcert", ssl.get_default_verify_paths().cafile or "system")
+        parameters["sslrootcert"] = ca_file
+        parameters["sslmode"] = "verify-ca" if mode == "verify-ca" else "verify-full"
+    elif mode in ("verify-ca", "verify-full") and "sslrootcert" not in parameters:
+        # The libpq in psycopg's wheel does not know where this system keeps its CAs. Anyone can
+        # get a certificate from those, so only the server's name proves anything.
+        parameters["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
+        parameters["sslmode"] = "verify-full"
     return parameters | _BOUNDS | {"client_encoding": "UTF8"}
 
 
@@ -84,11 +92,13 @@ def _parse(url: str) -> dict[str, str]:
 
     known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
     modes = []
-    for name, value in parse_qsl(parts.query, keep_blank_values=True):
+    settings = parse_qsl(parts.query, keep_blank_values=True)
+    verified = _VERIFIED_BY_NODE if _LIBPQ_MEANING.isdisjoint(settings) else set()
+    for name, value in settings:
         if (name, value) in _SSL_MODES:
             modes.append(_SSL_MODES[name, value])
         elif name == "sslmode" and value in _STRENGTH:
-            modes.append(value)
+            modes.append("verify-full" if value in verified else value)
         elif name in known - {"sslmode"}:
             parameters[name] = value
         elif name not in _IGNORED:

@@ -5,22 +5,30 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from fence_db import scripts
 from fence_db.connection import Database
-from fence_db.install import application, cutover
-from tests.support import seed
+from fence_db.install import cutover
+from fence_db.install.application import create_schema
+from tests.support import application, logins, seed
+from tests.support.postgres import Postgres
 
 WORKER = [Path(sys.executable).with_name("unlink-worker"), "run"]
 
 
 class Arena:
-    def __init__(self, url, connection, root):
-        self.url, self.connection, self.root = url, connection, root
-        self.db = Database(url, application_name="bench")
-        application.create_schema(self.db)
+    """The superuser only arranges. Each contender logs in as `worker`."""
+
+    def __init__(self, server, database, root, closing):
+        self.url, self.owner_url = server.url(database, "worker"), server.url(database, "owner")
+        self.root = root
+        self.connection, self.owner, self.dba = (
+            closing.enter_context(server.connect(database, login))
+            for login in ("postgres", "owner", "dba")
+        )
+        self.db = closing.enter_context(Database(self.owner_url, application_name="bench"))
+        create_schema(self.db)
 
     def add_tenants(self, count):
         return seed.add_tenants(self.connection, [f"tenant-{n}" for n in range(count)])
@@ -32,12 +40,30 @@ class Arena:
         seed.write_files(self.root, paths)
         return paths
 
-    def apply_0104_alone(self):
-        self.connection.execute(scripts.application(*scripts.PARTS_OF_0104))
+    def apply_theirs_alone(self):
+        """0104 and the later migrations, with nothing of ours."""
+        application.apply_0104(self.owner)
+        application.apply_later(self.owner)
+        self.open_to_worker()
+
+    def open_to_worker(self):
+        for kind in "tables", "sequences":
+            self.owner.execute(f"grant all on all {kind} in schema public to worker")
+
+    def prepare(self):
+        cutover.prepare(self.db, None)
+
+    def gate(self):
+        cutover.gate(self.db, None, ())
+
+    def catch_up(self):
+        application.apply_later(self.owner)
+        logins.apply_roles(self.dba)
 
     def migrate(self):
-        cutover.prepare(self.db, None)
-        cutover.gate(self.db, None, ())
+        self.prepare()
+        self.gate()
+        self.catch_up()
 
     def rest(self):
         """Leave nothing of the set-up for the measurement to pay."""
@@ -73,11 +99,19 @@ class Arena:
 
 @contextmanager
 def arena(server):
-    name = server.create_database()
+    name = server.create_database(owner="owner")
     try:
-        with server.connect(name) as connection, tempfile.TemporaryDirectory() as root:
-            opened = Arena(server.url(name), connection, Path(root))
-            with opened.db:
-                yield opened
+        with ExitStack() as closing:
+            root = closing.enter_context(tempfile.TemporaryDirectory())
+            yield Arena(server, name, Path(root), closing)
     finally:
         server.drop_database(name)
+
+
+@contextmanager
+def bench_server():
+    # PostgreSQL's manual suggests a quarter of the memory. Its default is for a first start.
+    settings = {"shared_buffers": "2GB", "max_wal_size": "8GB", "track_commit_timestamp": "off"}
+    with Postgres(settings=settings) as server:
+        logins.create(server)
+        yield server

@@ -4,9 +4,8 @@ import random
 import time
 from statistics import quantiles
 
-from tests.bench.arena import WORKER, arena
+from tests.bench.arena import WORKER, arena, bench_server
 from tests.support import seed
-from tests.support.postgres import Postgres
 
 FILES = 150_000
 FENCED_TENANT = """
@@ -37,7 +36,7 @@ def measure(server, workers):
 
 
 if __name__ == "__main__":
-    with Postgres(settings={"shared_buffers": "2GB", "max_wal_size": "8GB"}) as server:
+    with bench_server() as server:
         print(f"PostgreSQL {server.version}. Each hold is for a tenant with unresolved fences.")
         for workers in (1, 4):
             waits = measure(server, workers)

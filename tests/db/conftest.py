@@ -31,7 +31,20 @@ def open_site(databases, tmp_path_factory):
 
 @pytest.fixture
 def site(open_site):
-    """After the gate."""
+    """After the gate, and after the application's later migrations."""
+    return open_site("live")
+
+
+@pytest.fixture
+def lone_site(version, tmp_path):
+    """Like `site`, on a server of its own, which may crash or be restored. It flushes late."""
+    lazy = {"wal_writer_delay": "10s", "wal_writer_flush_after": "1GB", "autovacuum": "off"}
+    with serve(version, **lazy) as databases, databases.site("live", tmp_path) as site:
+        yield site
+
+
+@pytest.fixture
+def gated(open_site):
     return open_site("gated")
 
 

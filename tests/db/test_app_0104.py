@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from tests.db.harness.site import call, refused
-from tests.db.harness.their_migrations import apply_0104
 from tests.support import seed
+from tests.support.application import apply_0104
 
 SIGNATURES = {
     "hold_unlink_lock_key": "p_tenant text",
@@ -22,10 +22,10 @@ TRIGGERS = {
 }
 
 
-@pytest.fixture(params=["alone", "guarded"])
+@pytest.fixture(params=["alone", "gated", "live"])
 def site(request, open_site):
-    if request.param == "guarded":
-        return open_site("gated")
+    if request.param != "alone":
+        return open_site(request.param)
     site = open_site("baseline")
     apply_0104(site.owner)
     site.owner.execute("grant all on all tables in schema public to web, worker")
@@ -33,9 +33,9 @@ def site(request, open_site):
 
 
 def test_its_objects_have_their_names(site):
-    assert site.rows("select version from cloud_schema_migrations") == [
-        ("0104_durable_artifact_unlink_fences",)
-    ]
+    assert site.value("select min(version) from cloud_schema_migrations") == (
+        "0104_durable_artifact_unlink_fences"
+    )
     for name, arguments in SIGNATURES.items():
         query = "select pg_get_function_arguments(%s::regproc)"
         assert site.value(query, f"boardreadyops_{name}") == arguments

@@ -30,6 +30,7 @@ EXPECTED_COLUMNS = {
     "legal_holds": """
         id tenant_id created_by reason scope scope_id? active created_at released_at?
         released_by?""",
+    "runner_registrations": "id installation_id",
     "audit_events": """
         id installation_id event_type actor_type actor_id? actor_login? subject_type subject_id?
         repository_id? release_run_id? artifact_id? runner_registration_id? request_id? metadata
@@ -59,7 +60,7 @@ BAD_JOB_VALUES = {
 }
 
 
-@pytest.fixture(params=["baseline", "gated"])
+@pytest.fixture(params=["baseline", "live"])
 def either(request, open_site):
     site = open_site(request.param)
     site.web.execute("set deletion_cutover.worker = 'declared'")
@@ -85,10 +86,10 @@ def claim(site, limit=1, later="0 s"):
     return site.web.execute(query, {"later": later, "limit": limit}).fetchall()
 
 
-def test_the_cutover_adds_only_the_fence_table_to_the_columns_of_public(baseline, prepared, site):
+def test_the_cutover_adds_only_the_fence_table_to_the_columns_of_public(baseline, prepared, gated):
     expected = {table: names.split() for table, names in EXPECTED_COLUMNS.items()}
     assert columns(baseline) == columns(prepared) == expected
-    assert columns(site) == expected | {"artifact_unlink_fences": FENCE_COLUMNS.split()}
+    assert columns(gated) == expected | {"artifact_unlink_fences": FENCE_COLUMNS.split()}
 
 
 def test_create_schema_refuses_a_database_in_use(baseline):

@@ -21,12 +21,13 @@ def encrypted(url, ca_pem=None, untrusted=False):
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        ("schema=public&pgbouncer=true&connection_limit=5&pool_timeout=9&sslmode=require", True),
+        ("schema=public&pgbouncer=true&connection_limit=5&pool_timeout=9&ssl=no-verify", True),
         ("schema=public&pgbouncer=true&sslmode=disable", False),
         ("sslmode=no-verify&statement_timeout=5000", True),
         ("sslmode=require&sslaccept=accept_invalid_certs", True),
         # Node checks the certificate for these, and the system does not know our CA.
         ("ssl=true", "TlsFailed"),
+        ("schema=public&pgbouncer=true&sslmode=require", "TlsFailed"),
         ("sslmode=require&sslaccept=strict", "TlsFailed"),
         ("schema=public&sslmode=verify-full", "TlsFailed"),
     ],
@@ -62,6 +63,32 @@ def test_a_private_ca_is_verified_with_the_servers_name(site, tmp_path):
     assert site.kept(jobs) == []
 
 
+@pytest.mark.parametrize(
+    ("query", "has_ca", "by_its_name", "by_another_name"),
+    [
+        ("sslmode=require", False, "TlsFailed", "TlsFailed"),
+        ("sslmode=prefer", False, "TlsFailed", "TlsFailed"),
+        ("sslmode=verify-ca", False, "TlsFailed", "TlsFailed"),
+        ("sslmode=require&uselibpqcompat=true", False, True, True),
+        ("sslmode=require", True, True, "TlsFailed"),
+        ("sslmode=verify-ca", True, True, True),
+        ("sslmode=verify-ca&uselibpqcompat=true", True, True, True),
+    ],
+)
+def test_d28_a_url_verifies_what_it_does_for_the_application(
+    databases, query, has_ca, by_its_name, by_another_name
+):
+    server = databases.server
+    for host, expected in ("127.0.0.1", by_its_name), ("localhost", by_another_name):
+        url = f"{server.url(user='worker', host=host)}?{query}"
+        assert encrypted(url, server.ca_pem if has_ca else None) == expected
+
+
+def test_d28_verify_ca_still_refuses_another_ca(databases, tmp_path):
+    url = f"{databases.server.url(user='worker')}?sslmode=verify-ca"
+    assert encrypted(url, issue_certificate(tmp_path, ["127.0.0.1"])) == "TlsFailed"
+
+
 def test_an_untrusted_url_cannot_name_a_local_file(site, tmp_path):
     (tmp_path / "ca.crt").write_text(site.server.ca_pem)
     url = f"{site.url('worker')}?sslmode=verify-full&sslrootcert={tmp_path}/ca.crt"
@@ -92,13 +119,15 @@ def test_no_log_metric_or_job_error_holds_a_tenant_or_a_path(site):
         seed.add_job(site.web, tenant, path)
     # A constraint's DETAIL quotes the whole row, and a trigger's message says what it likes.
     site.owner.execute("""
-        alter table artifact_deletion_jobs add check (deletion_outcome is null);
+        alter table artifact_deletion_jobs
+            add check (deletion_outcome is null or storage_path not like 'marked%');
         create function tell() returns trigger language plpgsql
             as $$ begin raise 'no fence for %', new.tenant_key; end $$;
         create trigger tell before insert on artifact_unlink_fences
             for each row when (new.tenant_key = 'marked-too') execute function tell()
     """)
     site.queue("marked-too")
+    site.queue("healthy")
     site.unlink_worker("storage", "adopt")
 
     worker = site.start_worker(prefix=failing_syscall("unlinkat", "error=EIO:when=1"))
@@ -109,6 +138,8 @@ def test_no_log_metric_or_job_error_holds_a_tenant_or_a_path(site):
         worker.log.read_text(),
         site.unlink_worker("fences", "list", "--json").text,
         site.unlink_worker("preflight", exits=None).text,
+        worker.get("/health/ready")[1],
+        site.fence_db("rehearse", exits=None).text,
         site.fence_db("status", "--json").text,
         site.fence_db("inspect", login="observer").text,
         str(site.rows("select last_error_message from artifact_deletion_jobs")),

@@ -94,7 +94,7 @@ def test_d19_fences_and_holds_survive_a_crash_with_asynchronous_commit_as_defaul
     lazy = {"synchronous_commit": "off", "wal_writer_delay": "10s", "wal_writer_flush_after": "1GB"}
     with (
         serve(version, autovacuum="off", **lazy) as databases,
-        databases.site("gated", tmp_path) as site,
+        databases.site("live", tmp_path) as site,
     ):
         jobs = site.queue(count=5)
         site.unlink_worker("storage", "adopt")

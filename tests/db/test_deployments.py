@@ -105,7 +105,7 @@ def test_d18_a_missing_grant_blocks_before_the_gate_by_name(prepared, revoked, n
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ("alter table artifacts enable row level security", "BYPASSRLS"),
+        ("alter table artifacts enable row level security", "row security hides artifacts"),
         (
             "alter role web in database {} set default_transaction_isolation = 'serializable'",
             "READ COMMITTED",
@@ -150,7 +150,7 @@ def test_d19_row_security_hides_no_live_artifact(site):
     seed.add_artifact(site.web, job.tenant, job.path)
     site.unlink_worker("storage", "adopt")
     site.owner.execute("alter table artifacts enable row level security")
-    assert "BYPASSRLS" in site.drain(exits=1).text
+    assert "must see every row" in site.drain(exits=1).text
     assert site.kept([job]) == [job]
 
 
@@ -176,7 +176,7 @@ def test_d19_outside_read_committed_nothing_is_fenced_held_or_counted(site):
 
 
 def test_d19_d20_a_standby_erases_nothing_and_once_promoted_waits_for_a_resume(version, tmp_path):
-    with serve(version) as databases, databases.site("gated", tmp_path) as site:
+    with serve(version) as databases, databases.site("live", tmp_path) as site:
         held, free = in_use(site)
         with site.server.standby() as standby, Site(standby, site.database, tmp_path) as copy:
             assert "standby" in copy.drain(exits=1).text

@@ -134,11 +134,14 @@ def test_d10_a_batch_settles_only_its_own_fences_with_the_audited_outcome(site):
         with Database(site.url("worker"), application_name="test") as db:
             Batches(db, worker).settle([Attempt(job, outcome)])
 
-    settle("another", lease.token, "deleted")
     settle(lease.worker, uuid.uuid4(), "deleted")
-    for outcome in ("missing", "untried"):
-        with pytest.raises(Refused, match="audited outcome"):
-            settle(lease.worker, lease.token, outcome)
+    for worker, outcome in (
+        ("another", "deleted"),
+        (lease.worker, "missing"),
+        (lease.worker, "untried"),
+    ):
+        with pytest.raises(Refused, match="does not match"):
+            settle(worker, lease.token, outcome)
     assert len(site.unresolved()) == 1
 
 

@@ -1,7 +1,9 @@
 """`fence-db hold`."""
 
+import pytest
+
 from tests.db.harness.site import REASON
-from tests.support import seed
+from tests.support import application, seed
 
 
 def test_a_hold_is_placed_listed_and_released_with_audit_rows(site):
@@ -43,7 +45,7 @@ def test_a_hold_on_an_unknown_tenant_is_refused(site):
 
 def test_a_hold_whose_answer_is_lost_is_not_reported_as_placed(site):
     site.tenant()
-    site.proxy.inject("insert into public.legal_holds", "before")
+    site.proxy.inject("place_hold", "before")
     result = site.place_hold(exits=1, DATABASE_URL=site.proxy.route(site.url("migrator")))
     assert "NOT confirmed" in result.text
 
@@ -51,3 +53,108 @@ def test_a_hold_whose_answer_is_lost_is_not_reported_as_placed(site):
 def test_no_hold_is_promised_before_the_gate(prepared):
     prepared.tenant()
     assert "0104" in prepared.place_hold(exits=1).text
+
+
+def expire_artifacts(site):
+    site.web.execute("update artifacts set retention_until = uploaded_at")
+    application.sweep(site.web)
+    return {path for (path,) in site.rows("select storage_path from artifacts")}
+
+
+def told_of_holds(site):
+    events = "select installation_id from audit_events where subject_type = 'legal_hold'"
+    return sorted(installation for (installation,) in site.rows(events))
+
+
+@pytest.mark.parametrize("typed", ["Acme", "acme", " ACME "])
+def test_d35_the_retention_sweep_spares_every_spelling_of_a_held_account(site, typed):
+    spellings = seed.add_tenants(site.web, ["Acme", "ACME", "Acme"])
+    held = seed.add_artifacts(site.web, spellings, 1)
+    seed.add_artifacts(site.web, [site.tenant("globex")], 1)
+    hold = site.place_hold(typed).json["id"]
+    assert expire_artifacts(site) == set(held)
+
+    site.fence_db("hold", "release", hold, "--by", "counsel")
+    assert expire_artifacts(site) == set()
+
+
+def test_d35_a_hold_under_a_former_name_spares_the_renamed_account(site):
+    tenant = site.tenant("Acme")
+    held = seed.add_artifacts(site.web, [tenant], 1)
+    application.rename(site.web, tenant, "Renamed")
+    site.place_hold("acme")
+    assert expire_artifacts(site) == set(held)
+
+
+def test_d36_a_hold_lands_while_its_audit_row_waits_and_a_worker_writes_that_later(site):
+    jobs = site.queue(count=3)
+    application.suspend_as_user(site.web, jobs[0].tenant)
+    with site.web.transaction():
+        application.begin_transfer(site.web, jobs[0].tenant)
+        placed = site.place_hold()
+        assert "A worker will write it" in placed.text
+        site.drain()
+        assert (site.kept(jobs), site.audit("legal_hold.placed")) == (jobs, [])
+    site.drain()
+    (event,) = site.audit("legal_hold.placed")
+    assert (event.subject_id, event.actor_id) == (placed.json["id"], "legal-team")
+
+
+@pytest.mark.parametrize("cause", ["trigger", "no grant", "lock", "cut", "reason"])
+def test_d36_however_a_hold_fails_its_tenant_is_paused_and_it_says_so(site, cause):
+    jobs, others, options, reason = site.queue(), site.queue("globex"), {}, REASON
+    with site.owner.transaction(force_rollback=True):
+        if cause == "trigger":
+            site.admin.execute("alter table legal_holds add check (tenant_id <> 'acme')")
+        elif cause == "no grant":
+            options = {"login": "worker"}
+        elif cause == "lock":
+            site.owner.execute("lock legal_holds in share mode")
+        elif cause == "cut":
+            site.proxy.inject("place_hold", "before")
+            options = {"DATABASE_URL": site.proxy.route(site.url("migrator"))}
+        else:
+            reason = "Why"
+        arguments = ["hold", "place", "acme", "--reason", reason, "--by", "legal-team"]
+        assert "deletion is paused" in site.fence_db(*arguments, exits=1, **options).text
+
+    site.drain()
+    assert site.kept(jobs + others) == jobs
+    assert site.paused_tenants() == {"acme": "hold_unconfirmed"}
+
+
+def test_d36_a_hold_that_could_not_even_pause_says_that(site):
+    site.tenant()
+    refusal = site.place_hold(exits=1, DATABASE_URL=site.url("observer")).text
+    assert "permission denied" in refusal
+    assert "NOT paused" in refusal
+
+
+def test_the_applications_login_places_lists_and_releases_a_hold(site):
+    site.tenant()
+    hold = site.place_hold(DATABASE_URL=site.url("web")).json["id"]
+    assert hold in site.fence_db("hold", "list", login="web").stdout
+    site.fence_db("hold", "release", hold, "--by", "counsel", login="web")
+    assert (len(told_of_holds(site)), site.paused_tenants()) == (2, {})
+
+
+def test_d37_the_receiver_of_a_repository_is_not_told_of_its_former_owners_hold(site):
+    seller, buyer = site.tenant("acme"), site.tenant("globex")
+    transfer = "update repositories set installation_id = %s where id = %s"
+    site.web.execute(transfer, [buyer.installation_id, seller.repository_id])
+    site.fence_db("hold", "release", site.place_hold().json["id"], "--by", "counsel")
+    assert told_of_holds(site) == [seller.installation_id] * 2
+    assert site.rows("select tenant_id from legal_holds") == [("acme",)]
+
+
+def test_d37_a_name_that_changes_hands_takes_no_hold_into_anothers_audit_log(site):
+    first = site.tenant("acme")
+    ours, theirs = site.place_hold().json["id"], seed.add_hold(site.web, "acme")
+    application.rename(site.web, first, "renamed")
+    second = site.tenant("acme")
+    for hold in (ours, theirs):
+        site.fence_db("hold", "release", hold, "--by", "counsel")
+    assert told_of_holds(site) == [first.installation_id] * 2
+
+    site.place_hold()
+    assert told_of_holds(site) == sorted([first.installation_id] * 2 + [second.installation_id])

@@ -26,14 +26,6 @@ def write_hold(request, site):
     return lambda connection: connection.execute("update legal_holds set tenant_id = 'acme'")
 
 
-def refuse_a_hold(site, login="acme"):
-    """The writer's own short timeout spares the test the full wait."""
-    connection = site.connect("web")
-    connection.execute("set statement_timeout = '200ms'")
-    with refused("57014"):
-        seed.add_hold(connection, login)
-
-
 def test_d01_the_old_worker_loses_a_held_file(baseline, tmp_path):
     jobs = baseline.queue()
     worker = baseline.start_old_worker(OLD_WORKER_STALL_UNTIL=tmp_path / "go")
@@ -148,7 +140,7 @@ def test_d03_a_hundred_holds_land_in_a_purge_at_full_speed(site):
     """
 
     def files():
-        return sum(len(names) for _, _, names in os.walk(site.root))
+        return sum(name.endswith(".bin") for _, _, names in os.walk(site.root) for name in names)
 
     def purging():
         if not (fenced := site.unresolved()) and not site.rows(due):
@@ -203,7 +195,7 @@ def test_d07_a_refused_hold_pauses_its_tenant_alone(site, ended_by):
 def test_d07_the_pause_outlasts_a_rolled_back_hold_and_a_rename(site):
     tenant = site.tenant()
     stuck = site.fence(*site.queue(tenant))
-    refuse_a_hold(site)
+    site.refuse_a_hold()
     stuck.finish()
 
     with site.web.transaction(force_rollback=True):
@@ -218,7 +210,7 @@ def test_d07_the_pause_outlasts_a_rolled_back_hold_and_a_rename(site):
 def test_d07_a_hold_that_rolls_back_with_a_refused_one_ends_no_pause(site):
     tenant = site.tenant()
     stuck = site.fence(*site.queue(tenant))
-    refuse_a_hold(site)
+    site.refuse_a_hold()
     stuck.finish()
     site.fence(*site.queue("globex"))
 
@@ -263,15 +255,3 @@ def test_d07_a_tenant_with_an_old_fence_gets_no_new_one(site):
     lease = site.lease(second)
     with refused():
         lease.begin()
-
-
-def test_d07_more_refusals_than_can_be_remembered_pause_everyone(site):
-    logins = [f"tenant-{number}" for number in range(40)]
-    stuck = [site.fence(*site.queue(login)) for login in logins]
-    list(site.background.map(lambda login: refuse_a_hold(site, login), logins))
-    for lease in stuck:
-        lease.finish()
-
-    jobs = [job for login in logins for job in site.queue(login)]
-    assert "paused" in site.drain(exits=1).text
-    assert site.kept(jobs) == jobs

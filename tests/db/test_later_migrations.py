@@ -1,19 +1,21 @@
 """The application's migrations after 0104, which change what the worker calls."""
 
+from tests.db.harness.databases import apply_later_migrations
 from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
-from tests.db.harness.their_migrations import apply_0110
 from tests.support import seed
 
 
-def test_d17_after_a_later_migration_replaces_begin_their_checks_and_ours_hold(site):
+def test_d17_after_a_later_migration_replaces_begin_their_checks_and_ours_hold(gated):
+    site = gated
     (exported,), (renamed,), (shared,) = site.queue("a"), site.queue("b"), site.queue("c")
     free = site.queue(exported.tenant, 3)
     site.unlink_worker("storage", "adopt")
     worker, go_on = site.park_worker("after claim")
 
-    apply_0110(site.owner)
-    site.owner.execute("insert into artifact_export_copy_reservations values (%s)", [exported.path])
+    apply_later_migrations(site)
+    reserve = "insert into artifact_export_copy_reservations (storage_path) values (%s)"
+    site.web.execute(reserve, [exported.path])
     seed.add_hold(site.web, "b")
     site.web.execute("update installations set account_login = 'b2' where account_login = 'b'")
     seed.add_artifact(site.web, shared.tenant, shared.path)
@@ -31,7 +33,6 @@ def test_d17_after_a_later_migration_replaces_begin_their_checks_and_ours_hold(s
 
 def test_d17_a_later_check_that_raises_for_one_job_defers_that_job_alone(site):
     (odd,), usual = site.queue("odd"), site.queue("usual", 5)
-    apply_0110(site.owner)
     site.owner.execute("""
         create function object() returns trigger language plpgsql
             as $$ begin raise lock_not_available; end $$;

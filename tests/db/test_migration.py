@@ -6,8 +6,8 @@ from fence_db import scripts
 from tests.db.harness.databases import prepare
 from tests.db.harness.processes import BIN, PATIENCE, wait_for
 from tests.db.harness.site import refused
-from tests.db.harness.their_migrations import apply_0104
 from tests.support import old_worker, seed
+from tests.support.application import apply_0104
 
 LEDGER_ROW = f"insert into cloud_schema_migrations values ('{scripts.VERSION_0104}')"
 
@@ -27,8 +27,8 @@ def gate_at_its_commit(site, when):
     return migration, fault
 
 
-def assert_applied_once_and_working(site):
-    assert site.rows("select version from cloud_schema_migrations") == [(scripts.VERSION_0104,)]
+def assert_applied_once_and_working(site, version=scripts.VERSION_0104):
+    assert site.rows("select version from cloud_schema_migrations") == [(version,)]
     assert site.rows("select from pg_index where not indisvalid") == []
     held, free = site.queue("held"), site.queue("free")
     seed.add_hold(site.web, "held")
@@ -147,9 +147,10 @@ def test_the_gate_sees_a_claim_that_commits_while_it_tries_for_its_locks(prepare
     assert "live lease" in migration.log.read_text()
 
 
-def test_the_applications_runner_cannot_apply_0104_once_prepared(prepared):
-    with refused(), prepared.owner.transaction():
-        apply_0104(prepared.owner)
+@pytest.mark.parametrize("number", [scripts.VERSION_0104, "0094_draft"])
+def test_the_applications_runner_cannot_apply_0104_once_prepared(prepared, number):
+    with refused():
+        apply_0104(prepared.owner, number)
     prepared.owner.execute("insert into cloud_schema_migrations values ('0105_another')")
 
 
@@ -211,7 +212,7 @@ def test_d16_migrations_at_once_apply_it_once(baseline):
         scripts.application("0104_table"),
         scripts.application("0104_table", "0104_functions"),
     ],
-    ids=["ledger row", "table", "all but the ledger row"],
+    ids=["ledger row", "table", "no triggers"],
 )
 def test_d16_a_half_applied_0104_is_refused(baseline, half):
     baseline.owner.execute(half)
@@ -219,8 +220,9 @@ def test_d16_a_half_applied_0104_is_refused(baseline, half):
     assert baseline.value("select to_regnamespace('deletion_cutover')") is None
 
 
-def test_d17_their_0104_is_kept_with_its_fences_and_ours_is_added(baseline):
-    apply_0104(baseline.owner)
+@pytest.mark.parametrize("number", [scripts.VERSION_0104, "0094_draft"])
+def test_d17_d38_their_0104_is_kept_under_any_number_with_its_fences(baseline, number):
+    apply_0104(baseline.owner, number)
     baseline.owner.execute("grant all on artifact_unlink_fences to web")
     lease = baseline.fence(*baseline.queue(), login="web")
     baseline.let_time_pass()
@@ -233,4 +235,13 @@ def test_d17_their_0104_is_kept_with_its_fences_and_ours_is_added(baseline):
     assert [fence.token for fence in baseline.unresolved()] == [lease.token]
     with refused():
         baseline.owner.execute("delete from artifact_unlink_fences")
-    assert_applied_once_and_working(baseline)
+    assert_applied_once_and_working(baseline, number)
+
+
+def test_d38_a_0104_that_came_unrecorded_after_prepare_is_the_one_that_is_guarded(prepared):
+    prepared.owner.execute(scripts.application(*scripts.PARTS_OF_0104))
+    prepare(prepared)
+    prepared.migrate()
+    prepared.fence(*prepared.queue())
+    with refused():
+        prepared.owner.execute("delete from public.artifact_unlink_fences")

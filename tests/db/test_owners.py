@@ -4,7 +4,7 @@ import pytest
 
 from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
-from tests.support import seed
+from tests.support import application, seed
 
 CHANGES = {
     "rename": "update installations set account_login = 'renamed' where id = %(installation_id)s",
@@ -26,8 +26,7 @@ def change(connection, name, tenant, other):
 
 
 def rename(site, tenant, login):
-    update = "update installations set account_login = %s where id = %s"
-    site.web.execute(update, [login, tenant.installation_id])
+    application.rename(site.web, tenant, login)
 
 
 def test_d11_a_hold_follows_renames_and_ignores_case_and_spaces(site):

@@ -48,7 +48,7 @@ def test_a_worker_is_not_ready_and_erases_nothing_until_0104_is_applied(prepared
     worker = prepared.start_worker()
     worker.wait_event("waiting", reason="NotMigrated")
     assert worker.get("/health/live") == (200, '{"ok": true}')
-    assert worker.get("/health/ready") == (503, '{"ok": false}')
+    wait_for(lambda: worker.why_not_ready() == "NotMigrated", "the cause to show")
     assert prepared.kept(jobs) == jobs
 
     prepared.migrate()

@@ -11,7 +11,7 @@ from tests.db.soak.run import DECK, Soak
 
 
 def soak(version, folder, seed, deck):
-    with serve(version) as databases, databases.site("gated", folder) as site:
+    with serve(version) as databases, databases.site("live", folder) as site:
         report = Soak(site, seed, faults=sum(deck.values()), files=2000, deck=deck).run()
         assert "deadlock detected" not in site.server.log.read_text()
     return report

@@ -8,11 +8,11 @@ from fence_db.connection import Database
 from fence_db.errors import Refused
 from fence_db.facts import Ticket
 from fence_db.install import cutover
+from fence_db.observe.state import observe
 from tests.db.harness.processes import wait_for
-from tests.db.harness.releases import later_release
 from tests.db.harness.site import refused
-from tests.db.harness.their_migrations import apply_0104
 from tests.support import seed
+from tests.support.application import apply_0104
 
 OURS = Ticket("team/artifacts/1", 1, "digest")
 THEIRS = Ticket("team/another/2", 1, "digest")
@@ -40,15 +40,15 @@ def test_only_the_owning_attempt_and_plan_moves_the_state(prepared):
     assert "DeletionCutover" in prepared.migrate(exits=1).text
 
     cutover.gate(db, OURS, [])
-    gated = cutover.observe(db)
+    gated = observe(db)
     cutover.gate(db, OURS, [])
     assert (gated.stage, gated.ticket, gated.has_0104, gated.paused) == ("gated", OURS, True, None)
-    assert cutover.observe(db).gated_at == gated.gated_at
+    assert observe(db).gated_at == gated.gated_at
     assert refusal(cutover.abort, db, OURS) == "AlreadyGated"
     assert refusal(cutover.pause, db, THEIRS, "responder") == "OwnedByAnother"
 
     cutover.prepare(db, THEIRS, replacing=OURS.owner)
-    assert (cutover.observe(db).ticket, cutover.observe(db).stage) == (THEIRS, "gated")
+    assert (observe(db).ticket, observe(db).stage) == (THEIRS, "gated")
 
 
 def test_an_aborted_attempt_never_gates_and_gives_0104_back_to_the_application(prepared):
@@ -79,7 +79,7 @@ def test_of_a_gate_and_an_abort_at_once_exactly_one_wins(prepared):
 
     gate = prepared.background.submit(race, cutover.gate, [])
     abort = prepared.background.submit(race, cutover.abort)
-    ending = gate.result(), abort.result(), cutover.observe(connect(prepared)).stage
+    ending = gate.result(), abort.result(), observe(connect(prepared)).stage
     assert ending in [(None, "AlreadyGated", "gated"), ("NotPrepared", None, "aborted")]
 
 
@@ -89,7 +89,7 @@ def test_the_gate_takes_live_leases_only_of_workers_proven_stopped(prepared):
     prepared.lease(jobs[1], "old-2", "web")
     prepared.lease(jobs[2], "old-3", "web").complete()
     cutover.prepare(db, OURS)
-    traces = [(w.worker_id, w.leases, bool(w.last_ended_at)) for w in cutover.observe(db).workers]
+    traces = [(w.worker_id, w.leases, bool(w.last_ended_at)) for w in observe(db).workers]
     assert traces == [("old-1", 1, False), ("old-2", 1, False), ("old-3", 0, True)]
 
     assert refusal(cutover.gate, db, OURS, ["old-1"]) == "LiveLease"
@@ -108,24 +108,6 @@ def test_an_edited_or_newer_ledger_stops_a_migration(site):
     site.owner.execute("delete from deletion_cutover.migrations where version = '9999_later'")
     site.owner.execute("update deletion_cutover.migrations set checksum = 'edited'")
     assert "differs" in site.migrate(exits=1).text
-
-
-def test_a_later_release_migrates_beside_fences_and_earlier_workers(site, tmp_path):
-    fenced, (job,) = site.fence(*site.queue("acme")), site.queue("globex")
-    edits = {
-        "migrations/0999_notes.sql": lambda _: "create table notes (note text)",
-        "routines/locks.sql": lambda text: text.replace("'2 seconds'", "'3 seconds'"),
-    }
-    later = {"PYTHONPATH": later_release(tmp_path, edits)}
-    assert "later migrations" in site.drain(exits=1, **later).text
-
-    site.fence_db("prepare", **later)
-    assert site.rows("select deletion_cutover.hold_wait()::text") == [("00:00:03",)]
-    status = site.fence_db("status", "--json", **later).json
-    assert (status["outdated"], status["paused"], status["problems"]) == (False, None, [])
-    site.drain()
-    assert site.outcomes([job]) == ["deleted"]
-    assert [fence.token for fence in site.unresolved()] == [fenced.token]
 
 
 def test_a_pause_stops_every_new_fence_until_a_resume(site):
@@ -173,20 +155,30 @@ DRIFT = [
     create or replace function deletion_cutover.admit_hold() returns trigger
     language plpgsql as $$ begin return new; end $$
     """,
+    """
+    create or replace function deletion_cutover.hold_wait() returns interval
+    language sql immutable return interval '0'
+    """,
+    "alter function deletion_cutover.tenant_deferrals reset row_security",
+    "create function deletion_cutover.tenant_name(int) returns text language sql return ''",
 ]
 
 
-@pytest.mark.parametrize("edit", DRIFT, ids=["dropped", "off", "not always", "theirs", "body"])
+@pytest.mark.parametrize(
+    "edit",
+    DRIFT,
+    ids=["dropped", "off", "not always", "theirs", "body", "sql body", "setting", "overload"],
+)
 def test_a_changed_guard_pauses_deletion_until_it_is_repaired_and_resumed(site, edit):
     db, lease = connect(site), site.lease(*site.queue())
     site.owner.execute(edit)
-    facts = cutover.observe(db)
+    facts = observe(db)
     assert (facts.paused, [p.reason for p in facts.problems]) == ("drift", ["SchemaDrift"])
     with refused():
         lease.begin()
 
     cutover.prepare(db, OURS)
-    facts = cutover.observe(db)
+    facts = observe(db)
     assert (facts.paused, facts.problems) == ("requested", ())
     cutover.resume(db, OURS, "responder")
     assert lease.begin() == "authorized"
@@ -198,3 +190,15 @@ def test_a_resume_is_refused_while_drift_stands(site):
     assert "prepare" in site.resume(exits=1).text
     assert "drift" in site.drain(exits=1).text
     assert site.kept(jobs) == jobs
+
+
+def test_the_loss_of_the_drift_check_itself_is_drift_and_is_repaired(site):
+    jobs = site.queue()
+    site.owner.execute("drop function deletion_cutover.drift")
+    assert site.fence_db("status", "--json").json["paused"] == "drift"
+    site.drain(exits=1)
+    site.fence_db("prepare")
+    site.resume()
+    assert site.kept(jobs) == jobs
+    site.drain()
+    assert site.kept(jobs) == []

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.db.harness.processes import failing_syscall, obeying_permissions, wait_for
-from tests.db.harness.site import MARKER, Lease, refused
+from tests.db.harness.processes import as_root, failing_syscall, obeying_permissions, wait_for
+from tests.db.harness.site import MARKER, WITNESS, Lease, refused
 from tests.support import seed
 
 
@@ -77,6 +77,46 @@ def test_d08_a_directory_known_to_be_read_only_is_not_attempted(site):
     assert site.outcomes([job]) == ["deleted"]
 
 
+@pytest.mark.parametrize(
+    ("obstacle", "mended", "cause"),
+    [
+        ("chown 4321 . x; chmod 1777 .", "chmod 777 .", "sticky"),
+        ("chattr +i x", "chattr -i x", "immutable"),
+        ("chattr +a x", "chattr -a x", "append-only"),
+        ("chattr +a .", "chattr -a .", "append-only"),
+    ],
+    ids=["sticky", "immutable", "append-only file", "append-only directory"],
+)
+def test_d30_an_unlink_that_must_fail_is_found_beforehand(site, obstacle, mended, cause):
+    usual = site.queue(count=2)
+    seed.write_files(site.root, ["odd/x"])
+    job = seed.add_job(site.web, usual[0].tenant, "odd/x")
+    in_its_directory = ["env", "--chdir", site.root / "odd", "sh", "-ec"]
+    as_root(*in_its_directory, obstacle)
+    try:
+        assert cause in site.unlink_worker("preflight", exits=1, prefix=obeying_permissions()).text
+        site.drain(prefix=obeying_permissions())
+    finally:
+        as_root(*in_its_directory, mended)
+    assert (site.kept([job, *usual]), site.unresolved()) == ([job], [])
+    assert cause in site.job(job).last_error_message
+
+    site.let_time_pass()
+    site.drain(prefix=obeying_permissions())
+    assert site.outcomes([job]) == ["deleted"]
+
+
+@pytest.mark.parametrize("others", [".", "x"], ids=["own file", "own directory"])
+def test_d30_a_sticky_directory_does_not_stop_the_owner_of_either(site, others):
+    seed.write_files(site.root, ["sticky/x"])
+    job = seed.add_job(site.web, site.tenant(), "sticky/x")
+    (site.root / "sticky").chmod(0o1777)
+    as_root("chown", "4321", site.root / "sticky" / others)
+    site.unlink_worker("preflight", prefix=obeying_permissions())
+    site.drain(prefix=obeying_permissions())
+    assert site.outcomes([job]) == ["deleted"]
+
+
 def test_d14_an_empty_root_is_refused_at_first_start(site, tmp_path):
     jobs = site.queue(count=3)
     assert "storage adopt" in site.drain(exits=1, ARTIFACT_STORAGE_ROOT=tmp_path).text
@@ -126,7 +166,7 @@ def test_d14_no_odd_path_is_followed_or_recorded_as_erased(site):
     paths = [
         "out/x", "out/deep/x", "a/out/x", "in/x", "directory", "empty", "directory/", ".",
         "directory/x/", "directory/x/.", MARKER, f"./{MARKER}", ".private-export-archives/x",
-        "./.private-export-archives//x", "a/.private-export-archives/x", "n" * 300,
+        "./.private-export-archives//x", "a/.private-export-archives/x", "n" * 300, f"{WITNESS}/1",
     ]  # fmt: skip
     odd = [seed.add_job(site.web, usual[0].tenant, path) for path in paths]
     odd.append(seed.add_job(site.web, usual[0].tenant, "s3/x", driver="s3"))
@@ -134,7 +174,7 @@ def test_d14_no_odd_path_is_followed_or_recorded_as_erased(site):
     before = set(site.folder.rglob("*"))
 
     site.drain()
-    assert set(site.folder.rglob("*")) == before - gone
+    assert {path for path in site.folder.rglob("*") if WITNESS not in path.parts} == before - gone
     assert site.outcomes(odd) == ["dead_letter"] * len(odd)
     assert site.job(odd[-1]).last_error_class == "unsupported_storage_driver"
     assert len(site.audit("artifact.object.deletion_failed")) == len(odd)

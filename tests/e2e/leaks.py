@@ -15,7 +15,7 @@ TENANT, PATH, PASSWORD = "zz-marked-tenant", "zz-marked-path", "zz-marked-passwo
 
 def use_marked_login(scenario):
     login, postgres = f"{scenario.database}_login", scenario.stage.postgres
-    scenario.sql(f"create role {login} superuser login password '{PASSWORD}'")
+    scenario.sql(f"create role {login} login password '{PASSWORD}' in role owner")
     scenario.pod_url = postgres.url(
         scenario.database, login, scenario.cluster.host_address, PASSWORD
     )

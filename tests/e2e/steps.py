@@ -165,8 +165,8 @@ def repeating(action, interval):
 def other_database(scenario):
     """Point the Secret at a second copy of the application's schema, which must stay untouched."""
     postgres = scenario.stage.postgres
-    name = postgres.create_database(template=scenario.stage.template_database)
-    point_secret_at(scenario, postgres.url(name, host=scenario.cluster.host_address))
+    name = scenario.stage.new_database()
+    point_secret_at(scenario, scenario.stage.pod_url(name))
     try:
         yield
         with postgres.connect(name) as other:

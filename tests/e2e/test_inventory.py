@@ -191,7 +191,7 @@ def test_c07_undeclared_writers_and_hosts_block_and_are_named(scenario, tmp_path
 def host_worker(scenario, worker_id, **env):
     """An old worker outside the cluster."""
     env |= {
-        "DATABASE_URL": scenario.url,
+        "DATABASE_URL": scenario.owner_url,
         "ARTIFACT_STORAGE_ROOT": scenario.volume,
         "BOARDREADYOPS_WORKER_ID": worker_id,
         "BOARDREADYOPS_ARTIFACT_DELETION_POLL_MS": 100,

@@ -61,7 +61,7 @@ def assert_quarantined(scenario, leases, tenant):
 
 def run_the_applications_0104(scenario):
     """As its runner does: the file and its ledger row in one transaction."""
-    with psycopg.connect(scenario.url) as connection:
+    with psycopg.connect(scenario.owner_url) as connection:
         connection.execute(scripts.application(*scripts.PARTS_OF_0104))
         connection.execute("insert into cloud_schema_migrations values (%s)", [VERSION_0104])
 

@@ -95,6 +95,17 @@ class Postgres:
         standby._primary = self
         return standby
 
+    def copy_data(self, name):
+        """A base backup, kept beside the data."""
+        self._run("pg_basebackup", "-d", self.url(), "--checkpoint=fast", to=self.folder / name)
+        return self.folder / name
+
+    def put_back(self, backup):
+        """Stop, and leave the backup to be started as it is: with no new timeline."""
+        self.stop()
+        shutil.rmtree(self.data)
+        backup.rename(self.data)
+
     def promote(self):
         with self.connect() as connection:
             assert connection.execute("select pg_promote()").fetchone() == (True,)
@@ -130,8 +141,8 @@ class Postgres:
         with self.connect() as connection:
             connection.execute(sql.SQL(statement).format(*map(sql.Identifier, names)))
 
-    def _run(self, program, *arguments):
-        command = [self.bin / program, "-D", self.data, "--no-sync", *arguments]
+    def _run(self, program, *arguments, to=None):
+        command = [self.bin / program, "-D", to or self.data, "--no-sync", *arguments]
         result = subprocess.run(
             command, capture_output=True, text=True, **unprivileged(self.folder)
         )

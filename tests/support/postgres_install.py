@@ -32,9 +32,9 @@ STORE = Path("/var/cache/deletion-cutover") if os.geteuid() == 0 else CACHE
 
 
 def versions():
-    """What the database tests run on: POSTGRES_VERSIONS, or 16, 17 and the machine's own."""
+    """What the database tests run on: POSTGRES_VERSIONS, or 16, 17 and 18."""
     chosen = os.environ.get("POSTGRES_VERSIONS", "").replace(",", " ").split()
-    return [int(version) for version in chosen] or sorted({own_version(), 16, 17})
+    return [int(version) for version in chosen] or [16, 17, 18]
 
 
 @cache

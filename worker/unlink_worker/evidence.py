@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from fence_db.connection import Database
 from fence_db.protocol import fences
 from fence_db.protocol.fences import Fence
-from unlink_worker import marker, presence
+from unlink_worker import marker, presence, witness
 from unlink_worker.errors import WorkerError
 from unlink_worker.presence import Presence
 from unlink_worker.storage import Sight, Storage
@@ -92,7 +92,8 @@ class Evidence:
 
     def _volume_is_known(self) -> bool:
         try:
-            if marker.recognise(self._db, self._storage):
+            if volume := marker.recognise(self._db, self._storage):
+                witness.require_latest(self._db, self._storage, volume)
                 return True
             self.volume_problem = "the volume has no marker; run `unlink-worker storage adopt`"
         except WorkerError as error:

@@ -9,11 +9,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
+from unlink_worker.breaker import Fault
 from unlink_worker.errors import WorkerError
 from unlink_worker.storage import error_name
 
 
-def serve(port: int, registry: CollectorRegistry, ready: Callable[[], bool]) -> int:
+def serve(port: int, registry: CollectorRegistry, why_not_ready: Callable[[], Fault | None]) -> int:
     """Serve in the background, and return the port."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -25,8 +26,10 @@ def serve(port: int, registry: CollectorRegistry, ready: Callable[[], bool]) -> 
                 self.answer(200, CONTENT_TYPE_PLAIN_0_0_4, generate_latest(registry))
             elif path in ("/health/live", "/health/ready"):
                 # A stuck database or disk is no reason for a kill, which would strand fences.
-                ok = path == "/health/live" or ready()
-                self.answer(200 if ok else 503, "application/json", json.dumps({"ok": ok}).encode())
+                fault = why_not_ready() if path == "/health/ready" else None
+                cause = {"reason": fault.reason, "message": str(fault)} if fault else {}
+                body = json.dumps({"ok": not fault} | cause).encode()
+                self.answer(503 if fault else 200, "application/json", body)
             else:
                 self.send_error(404)
 

@@ -4,21 +4,20 @@ import time
 from collections.abc import Callable, Iterable
 
 from fence_db.errors import DatabaseError, Unavailable
-from fence_db.protocol.batches import Attempt, Batches, Job
+from fence_db.protocol.batches import Attempt, Batches, Job, Result
 from unlink_worker import marker
 from unlink_worker.errors import WorkerError
 from unlink_worker.log import log
+from unlink_worker.readiness import Readiness
 from unlink_worker.settlement import Settlement
 from unlink_worker.storage import Storage
+from unlink_worker.witness import Witness, read
 
 # A batch's length is what a hold waits for, and its size is what a crash leaves unresolved.
 _SMALLEST, _LARGEST = 16, 500
 _TARGET_SECONDS = 0.04
 _UNLINK_SECONDS = 1.0
 _SPLIT_SECONDS = 20.0
-
-# Refusals that no smaller batch would escape.
-_FOR_ALL = {"PermissionDenied", "RowSecurity", "SchemaMissing", "WrongIsolation", "WrongVolume"}
 
 _OUTCOMES = {
     "in_doubt": "deferred",
@@ -36,51 +35,67 @@ OUTCOMES = sorted(set(_OUTCOMES.values()))
 
 class Lane:
     def __init__(
-        self, batches: Batches, storage: Storage, count: Callable[[Iterable[str]], None]
+        self,
+        batches: Batches,
+        storage: Storage,
+        readiness: Readiness,
+        witness: Witness,
+        count: Callable[[Iterable[str]], None],
     ) -> None:
         self.batches = batches
         self._storage = storage
+        self._readiness = readiness
+        self._witness = witness
         self._count = count
-        self._settlement = Settlement(batches, self._report)
+        self._settlement = Settlement(batches, self._report, self.note_refusal)
         self._size = _SMALLEST
         self._quickest_settlement = _UNLINK_SECONDS
         self._stray_leases = False
 
     @property
-    def has_debts(self) -> bool:
-        return self._stray_leases or self._settlement.is_owed
+    def has_unfinished_work(self) -> bool:
+        """Fences that it must still settle, or leases that it must still give back."""
+        return self._stray_leases or self._settlement.is_unfinished
 
-    def pay_debts(self) -> None:
-        self._settlement.pay()
+    def finish_work(self) -> None:
         if self._stray_leases:
             self.batches.give_back_all()
             self._stray_leases = False
+        self._settlement.finish()
+
+    def note_refusal(self, refusal: DatabaseError) -> None:
+        if not refusal.is_contention:
+            self._readiness.doubt()
 
     def run_batch(self, volume: str) -> bool:
         """Says whether any job was due."""
         try:
-            jobs = self.batches.claim(self._size)
+            claimed = self.batches.claim(self._size)
         except Unavailable:
             self._stray_leases = True
             raise
+        # A tenant gets no more fences while the database refuses to complete its last ones.
+        refused = self._settlement.refused_installations
         try:
-            if jobs:
+            if waiting := [job for job in claimed if job.installation in refused]:
+                self.batches.give_back(waiting, "tenant_busy")
+            if jobs := [job for job in claimed if job.installation not in refused]:
                 self._erase(jobs, volume, time.monotonic() + _SPLIT_SECONDS)
-        except DatabaseError:
+        except (DatabaseError, WorkerError):
             self._stray_leases = True
             raise
-        return bool(jobs)
+        return bool(claimed)
 
     def _erase(self, jobs: list[Job], volume: str, split_until: float) -> None:
         began = time.monotonic()
         try:
-            fenced, turned_down, skipped = self.batches.begin(jobs, volume)
+            fenced, turned_down, skipped = self.batches.begin(jobs, volume, read(self._storage))
         except DatabaseError as error:
             if not error.from_server:
                 # The fences may exist. Without knowing, there is no unlink.
                 self._settlement.add([Attempt(job, "in_doubt") for job in jobs])
                 raise
-            if error.reason in _FOR_ALL:
+            if error.is_site_fault:
                 raise
             if len(jobs) > 1 and time.monotonic() < split_until:
                 self._erase(jobs[: len(jobs) // 2], volume, split_until)
@@ -89,29 +104,42 @@ class Lane:
                 log("begin_refused", "warning", jobs=len(jobs), message=str(error))
                 self.batches.give_back(jobs, "begin_refused")
                 self._tally("begin_refused" for _ in jobs)
+                self.note_refusal(error)
             return
 
         self._tally(turned_down)
+        if "legal_hold" in turned_down or "deletion_paused" in turned_down:
+            self._witness.hurry()
+        if fenced:
+            self._witness.note_erasure()
         attempts = self._storage.erase(fenced, time.monotonic() + _UNLINK_SECONDS)
-        self._settlement.add(self._doubting_a_lost_volume(attempts, volume))
+        self._settlement.add(self._checked_against_volume(attempts, volume))
         unlinked = time.monotonic()
-        self._settlement.pay()
+        self._settlement.finish()
         if fenced:
             self._quickest_settlement = min(self._quickest_settlement, time.monotonic() - unlinked)
         self._resize(len(jobs), time.monotonic() - began)
         if skipped:
             self.batches.give_back(skipped)
 
-    def _doubting_a_lost_volume(self, attempts: list[Attempt], volume: str) -> list[Attempt]:
-        try:
-            if all(a.result != "missing" for a in attempts) or marker.read(self._storage) == volume:
-                return attempts
-        except WorkerError:
-            pass
-        message = "The volume's marker went missing."
+    def _checked_against_volume(self, attempts: list[Attempt], volume: str) -> list[Attempt]:
+        """If the whole volume has failed, an absence proves nothing, and no job is to blame."""
+        results = {attempt.result for attempt in attempts}
+        corrections: dict[Result, tuple[Result, str]] = {}
+        if results & {"missing", "retry"} and not self._is_mounted(volume):
+            corrections["missing"] = "uncertain", "The volume's marker went missing."
+        if "retry" in results and (corrections or self._storage.obstacle("")):
+            corrections["retry"] = "untried", ""
         return [
-            Attempt(a.job, "uncertain", message) if a.result == "missing" else a for a in attempts
+            Attempt(a.job, *corrections[a.result]) if a.result in corrections else a
+            for a in attempts
         ]
+
+    def _is_mounted(self, volume: str) -> bool:
+        try:
+            return marker.read(self._storage) == volume
+        except WorkerError:
+            return False
 
     def _resize(self, size: int, seconds: float) -> None:
         # A distant database or a slow disk costs the same however small the batch.

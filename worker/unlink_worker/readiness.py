@@ -7,40 +7,43 @@ from collections.abc import Iterator
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError
 from fence_db.facts import DatabaseFacts, Problem
+from fence_db.install.rehearsal import of_worker
 from fence_db.observe.state import observe_schema
-from fence_db.protocol import volumes
-from unlink_worker import marker, settings
+from fence_db.protocol import rehearsal, volumes
+from unlink_worker import marker, settings, witness
 from unlink_worker.errors import WorkerError
-from unlink_worker.storage import MARKER, Storage
+from unlink_worker.storage import Storage
 
 
 class Readiness:
     def __init__(self, storage: Storage) -> None:
-        self.ready = False
+        self.has_passed = False
         self._storage = storage
         self._lock = threading.Lock()
-        self._verified = False
+        self._doubts, self._doubts_cleared = 1, 0
         self._volume: str | None = None
 
     def volume(self, db: Database) -> str | None:
         """Checked before each batch. None while there is no file to know the volume by."""
         with self._lock:
-            try:
-                if not self._verified:
-                    require_0104(db)
-                    self._verified = True
-                if self._storage.was_replaced():
-                    raise WorkerError("RootReplaced", "the storage root was moved or remounted")
-                if not self._volume or marker.read(self._storage) != self._volume:
-                    self._volume = marker.recognise(db, self._storage)
-            except WorkerError:
-                self.ready = False
-                raise
-            self.ready = True
+            if (doubts := self._doubts) != self._doubts_cleared:
+                self._volume = None
+                require_0104(db)
+                _require_none(rehearsal.rehearse(db).failures)
+                self._doubts_cleared = doubts
+            if self._storage.was_replaced():
+                raise WorkerError("RootReplaced", "the storage root was moved or remounted")
+            if not self._volume or marker.read(self._storage) != self._volume:
+                self._volume = marker.recognise(db, self._storage)
+            if obstacle := self._storage.obstacle(""):
+                _require_none([_not_erasable(obstacle)])
+            self.has_passed = True
             return self._volume
 
-    def forget_volume(self) -> None:
-        self._volume = None
+    def doubt(self) -> None:
+        """The database refused a step. Rehearse again, to see whether it would refuse them all."""
+        # With no lock: the caller has fences to settle, and must not wait for a rehearsal.
+        self._doubts += 1
 
 
 def require_0104(db: Database) -> None:
@@ -60,32 +63,39 @@ def preflight() -> list[Problem]:
 
 def _schema(db: Database) -> DatabaseFacts:
     facts = observe_schema(db, newer_is_fine=True)
-    for problem in facts.problems:
-        # Drift pauses deletion in the database, and a worker must be there to report that.
-        if problem.reason != "SchemaDrift":
-            raise WorkerError(problem.reason, problem.message)
+    # Drift pauses deletion in the database, and a worker must be there to report that.
+    _require_none([problem for problem in facts.problems if problem.reason != "SchemaDrift"])
     if facts.outdated:
         raise WorkerError(
             "SchemaOutdated",
-            "this release has later migrations; upgrade the operator, or run `fence-db prepare`",
+            "this release has a later schema; upgrade the operator, or run `fence-db prepare`",
         )
     return facts
+
+
+def _require_none(problems: list[Problem]) -> None:
+    if problems:
+        raise WorkerError(problems[0].reason, problems[0].message)
 
 
 def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
     if _schema(db).stage not in ("prepared", "gated"):
         raise WorkerError("NotPrepared", "the database is not prepared; run `fence-db prepare`")
-    if lacking := volumes.lacking_privileges(db):
-        raise WorkerError(
-            "MissingGrant", f"the login lacks {', '.join(lacking[:3])}; see `fence-db roles`"
-        )
+    if failures := of_worker(db).failures:
+        yield from failures
+        return
     try:
-        marker.recognise(db, storage, write=False)
+        if volume := marker.recognise(db, storage, write=False):
+            witness.require_latest(db, storage, volume)
     except WorkerError as error:
         yield Problem(error.reason, str(error))
-    if not all(map(storage.may_erase, [MARKER, *volumes.sample_paths(db)])):
-        yield Problem(
-            "VolumeNotWritable",
-            f"uid {os.geteuid()} may not erase files on the volume; mount it writable, "
-            "and run as the files' owner",
-        )
+    obstacles = set(map(storage.obstacle, ["", *volumes.sample_paths(db)]))
+    yield from map(_not_erasable, sorted(filter(None, obstacles)))
+
+
+def _not_erasable(obstacle: str) -> Problem:
+    return Problem(
+        "VolumeNotWritable",
+        f"uid {os.geteuid()} may not erase files on the volume. {obstacle} "
+        "Mount it writable, and run as the files' owner",
+    )

@@ -9,15 +9,18 @@ import time
 import traceback
 
 from fence_db.connection import Database
-from fence_db.errors import DatabaseError, Unavailable
+from fence_db.errors import DatabaseError, Refused, Unavailable
 from fence_db.observe.state import observe_schema
+from fence_db.protocol import holds
 from fence_db.protocol.batches import Batches
 from unlink_worker import health, metrics, presence, settings
+from unlink_worker.breaker import Breaker, Fault
 from unlink_worker.errors import WorkerError
 from unlink_worker.lane import Lane
 from unlink_worker.log import log
 from unlink_worker.readiness import Readiness
 from unlink_worker.storage import Storage
+from unlink_worker.witness import Witness
 
 # Inside the 60 s grace period of the workers' pods.
 _DRAIN_SECONDS = 50
@@ -33,6 +36,8 @@ class Service:
         self._db = Database.from_environment("unlink-worker")
         self._worker = presence.announce(self._storage, self._settings.host)
         self._readiness = Readiness(self._storage)
+        self._witness = Witness(self._storage)
+        self._breaker = Breaker()
         self._outcomes = metrics.Outcomes()
         self._stopping = threading.Event()
         self._failure: Exception | None = None
@@ -46,13 +51,10 @@ class Service:
             signal.signal(number, lambda *_: self._stopping.set())
         log("started", worker=self._worker, lanes=self._settings.lanes)
         registry = metrics.registry(self._db, self._storage, self._outcomes)
-        port = health.serve(self._settings.health_port, registry, lambda: self._readiness.ready)
+        port = health.serve(self._settings.health_port, registry, self._why_not_ready)
         log("listening", port=port)
 
-        lanes = [
-            Lane(Batches(self._db.twin(), self._worker), self._storage, self._outcomes.count)
-            for _ in range(self._settings.lanes)
-        ]
+        lanes = [self._new_lane() for _ in range(self._settings.lanes)]
         threads = [
             threading.Thread(target=self._guarded, args=[lane], daemon=True) for lane in lanes
         ]
@@ -66,6 +68,14 @@ class Service:
             os._exit(1)
         if self._failure:
             raise self._failure
+
+    def _new_lane(self) -> Lane:
+        batches = Batches(Database.like(self._db), self._worker)
+        return Lane(batches, self._storage, self._readiness, self._witness, self._outcomes.count)
+
+    def _why_not_ready(self) -> Fault | None:
+        starting = WorkerError("Starting", "the database and the volume are being checked")
+        return self._breaker.fault or (None if self._readiness.has_passed else starting)
 
     def _supervise(self, threads: list[threading.Thread]) -> bool:
         reported, report_at, give_up_at = self._outcomes.totals(), time.monotonic(), None
@@ -101,26 +111,39 @@ class Service:
                 backoff = _FIRST_BACKOFF
             except (DatabaseError, WorkerError) as error:
                 log("waiting", "warning", reason=error.reason, message=str(error))
-                if error.reason == "WrongVolume":
-                    self._readiness.forget_volume()
+                self._breaker.trip(lane, error)
+                self._witness.hurry()
+                if isinstance(error, Refused):
+                    lane.note_refusal(error)
                 if self._is_fatal(error):
                     self._fail(error)
-                if self._stopping.is_set() and not lane.has_debts:
+                if self._stopping.is_set() and not lane.has_unfinished_work:
                     return
                 self._rest(lane, backoff * random.uniform(0.5, 1))
                 backoff = min(2 * backoff, _LONGEST_BACKOFF)
 
     def _step(self, lane: Lane) -> bool:
         """Says whether this lane is finished."""
-        lane.pay_debts()
-        volume = None
-        if not self._stopping.is_set():
-            volume = self._readiness.volume(lane.batches.db)
-            if volume and lane.run_batch(volume):
+        db = lane.batches.db
+        lane.finish_work()
+        if self._stopping.is_set():
+            if not lane.has_unfinished_work:
+                self._witness.close(db)
+                return True
+        elif not self._breaker.stops(lane):
+            if volume := self._readiness.volume(db):
+                self._witness.compare(db, volume)
+            was_due = volume and lane.run_batch(volume)
+            if not was_due:
+                holds.write_owed_audit(db)
+            self._breaker.reset(lane)
+            if was_due:
                 return False
-        if not lane.has_debts and (self._stopping.is_set() or self._emptied(lane, volume)):
-            return True
-        hurried = self._until_empty or lane.has_debts
+            self._witness.hurry()
+            if not lane.has_unfinished_work and self._emptied(lane, volume):
+                self._witness.close(db)
+                return True
+        hurried = self._until_empty or lane.has_unfinished_work or self._breaker.fault
         self._rest(lane, 0.1 if hurried else self._settings.poll_seconds)
         return False
 
@@ -135,10 +158,10 @@ class Service:
             raise WorkerError("Paused", f"deletion is paused ({paused}); see `fence-db status`")
         return False
 
-    def _is_fatal(self, error: DatabaseError | WorkerError) -> bool:
+    def _is_fatal(self, error: Fault) -> bool:
         """A service waits for things to be mended. A one-off run rides out only an outage."""
         passing = isinstance(error, Unavailable) or error.reason in ("Busy", "TimedOut")
-        begun = self._readiness.ready and error.reason != "ReadOnlyDatabase"
+        begun = self._readiness.has_passed and error.reason != "ReadOnlyDatabase"
         return error.reason in _FATAL or (self._until_empty and not (passing and begun))
 
     def _fail(self, error: Exception) -> None:
@@ -146,7 +169,7 @@ class Service:
         self._stopping.set()
 
     def _rest(self, lane: Lane, seconds: float) -> None:
-        if lane.has_debts:
+        if lane.has_unfinished_work:
             time.sleep(min(seconds, 1))
         else:
             self._stopping.wait(seconds)

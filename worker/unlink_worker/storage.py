@@ -11,9 +11,11 @@ from typing import Literal
 
 from fence_db.protocol.batches import ERASED, Attempt, Job
 from unlink_worker.errors import WorkerError
+from unlink_worker.obstacles import Obstacles, entry
 
 MARKER = ".deletion-cutover-root"
-_PROTECTED = {"..", MARKER, ".private-export-archives"}
+WITNESS = ".deletion-cutover-witness"
+_PROTECTED = {"..", MARKER, WITNESS, ".private-export-archives"}
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
 _WALK = _DIRECTORY | os.O_NOFOLLOW
 # A symlink or a file in place of a parent, and a name that no file can have.
@@ -97,16 +99,19 @@ class Storage:
             return "absent" if error.errno == errno.ENOENT else "unknown"
         return "present"
 
-    def may_erase(self, path: str) -> bool:
-        """False if permissions or a read-only mount are in the way of this path's directory."""
+    def obstacle(self, path: str) -> str | None:
+        """Why an unlink would fail. For a path that is never erased, why one in the root would."""
+        parents, name = split(path) or ((), None)
         try:
-            directory = self._open((split(path) or ((), ""))[0])
+            with ExitStack() as closing:
+                directory = self._open(parents)
+                closing.callback(os.close, directory)
+                obstacles = Obstacles(directory)
+                if obstacles.for_all or not name:
+                    return obstacles.for_all
+                return obstacles.to_unlinking(entry(directory, name))
         except OSError as error:
-            return error.errno != errno.EACCES
-        try:
-            return _writable(directory)
-        finally:
-            os.close(directory)
+            return "A directory may not be read." if error.errno == errno.EACCES else None
 
     def _open(self, parents: Sequence[str]) -> int:
         directory = os.open(parents[0] if parents else ".", _WALK, dir_fd=self.root)
@@ -119,30 +124,28 @@ class Storage:
         return directory
 
 
-def _writable(directory: int) -> bool:
-    return os.access(".", os.W_OK | os.X_OK, dir_fd=directory, effective_ids=True)
-
-
 def _unlink_all(directory: int, files: list[tuple[Job, str]], deadline: float) -> list[Attempt]:
-    writable = _writable(directory)
+    try:
+        obstacles = Obstacles(directory)
+    except OSError as error:
+        return [_not_attempted(job, error) for job, _ in files]
     return [
-        _unlink(directory, job, name, writable)
+        _unlink(directory, job, name, obstacles)
         if time.monotonic() <= deadline
         else Attempt(job, "untried")
         for job, name in files
     ]
 
 
-def _unlink(directory: int, job: Job, name: str, writable: bool) -> Attempt:
-    # No error from an unlink can be trusted, so find beforehand whatever can be found.
+def _unlink(directory: int, job: Job, name: str, obstacles: Obstacles) -> Attempt:
     try:
-        mode = os.lstat(name, dir_fd=directory).st_mode
+        file = entry(directory, name)
     except OSError as error:
         return _not_attempted(job, error)
-    if stat.S_ISDIR(mode):
+    if stat.S_ISDIR(file.mode):
         return Attempt(job, "rejected", "The path is a directory.")
-    if not writable:
-        return Attempt(job, "retry", "The file's directory is not writable.")
+    if obstacle := obstacles.to_unlinking(file):
+        return Attempt(job, "retry", obstacle)
     try:
         os.unlink(name, dir_fd=directory)
     except FileNotFoundError:

@@ -53,6 +53,10 @@ def init(
         str | None,
         typer.Option(metavar="NAME[:KEY]", help="Default: where DATABASE_URL comes from."),
     ] = None,
+    migration_secret: Annotated[
+        str | None,
+        typer.Option(metavar="NAME[:KEY]", help="The migrator's URL, if it has its own login."),
+    ] = None,
     storage_root: Annotated[
         str | None,
         typer.Option(metavar="PATH", help="Default: the old worker's ARTIFACT_STORAGE_ROOT."),
@@ -66,7 +70,7 @@ def init(
     from cutover_operator.cli import scaffold
     from cutover_operator.cli.output import dump, note
 
-    choices = scaffold.Choices(image, hosts or [], name, secret, storage_root)
+    choices = scaffold.Choices(image, hosts or [], name, secret, storage_root, migration_secret)
     with connect(ctx) as session:
         manifest, cautions = scaffold.draft(session, workloads, choices)
     dump(manifest, output)

@@ -10,7 +10,7 @@ from cutover_operator.cli.output import confirmed, dump, note
 from cutover_operator.cli.remote import Result
 from cutover_operator.cli.session import Session
 from cutover_operator.cli.text import printable
-from cutover_operator.cli.toolbox import ready_workers, toolbox
+from cutover_operator.cli.toolbox import live_workers, toolbox
 from cutover_operator.models.base import Json
 from cutover_operator.models.cutover import DeletionCutover
 
@@ -59,7 +59,7 @@ def settle_fences(
     """On the owner's node, whose kernel can tell whether that process still lives."""
     cutover = _gated(session, name)
     pod_name, owners_node = whereabouts(worker)
-    if any(is_first_run(pod, pod_name) for pod in ready_workers(session, cutover)):
+    if any(is_first_run(pod, pod_name) for pod in live_workers(session, cutover)):
         raise Failure(f"that worker still runs in pod {pod_name}; delete the pod, then try again")
     command = ["unlink-worker", "fences", "settle", f"--worker={worker}", *output.flags]
     command += [f"--by={session.username}", f"--reason={reason}", *["--stopped"] * stopped]

@@ -29,6 +29,7 @@ class Choices:
     name: str | None = None
     secret: str | None = None
     storage_root: str | None = None
+    migration_secret: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,11 @@ def build(
     namespace: str, old: list[Workload], others: list[Workload], setup: Setup, choices: Choices
 ) -> Json:
     overlay = _overlay(setup)
+    database = {"secretKeyRef": setup.secret}
+    if choices.migration_secret:
+        database["migrationSecretKeyRef"] = _typed_secret(choices.migration_secret)
     spec = {
-        "database": {"secretKeyRef": setup.secret},
+        "database": database,
         "storage": {
             "claimName": setup.claim,
             "otherWriters": [each.ref.to_json() for each in others],

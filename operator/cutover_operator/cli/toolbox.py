@@ -91,15 +91,24 @@ def manifest(cutover: DeletionCutover, node: str | None, *, migration_login: boo
     }
 
 
-def ready_workers(session: Session, cutover: DeletionCutover) -> list[Json]:
+def live_workers(session: Session, cutover: DeletionCutover) -> list[Json]:
     labels = names.pod_labels(cutover.metadata.name, "worker")
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
     pods = session.kube.items(session.path("v1", "pods"), labelSelector=selector)
-    return [pod for pod in pods if _condition(pod, "Ready").get("status") == "True"]
+    return [pod for pod in pods if is_live(pod)]
+
+
+def is_live(pod: Json) -> bool:
+    """Ready, or running and turned not ready by a fault. A lost node's pod is neither for long."""
+    if _condition(pod, "Ready").get("status") == "True":
+        return True
+    containers = pod["status"].get("containerStatuses", [])
+    reports_fault = any("running" in each["state"] and not each["ready"] for each in containers)
+    return reports_fault and "deletionTimestamp" not in pod["metadata"]
 
 
 def _a_workers_node(session: Session, cutover: DeletionCutover) -> str | None:
-    return next((pod["spec"]["nodeName"] for pod in ready_workers(session, cutover)), None)
+    return next((pod["spec"]["nodeName"] for pod in live_workers(session, cutover)), None)
 
 
 def _await_start(session: Session, name: str, timeout: float, *, pinned: bool) -> None:

@@ -1,6 +1,8 @@
 """A cutover's database connections, kept open until its Secrets change."""
 
 import base64
+import math
+import time
 
 from cutover_operator.controller.api import Api
 from cutover_operator.decision.blockers import Blockers
@@ -9,15 +11,17 @@ from cutover_operator.models.reasons import Reason
 from cutover_operator.models.spec import DatabaseSpec, SecretKeyRef
 from cutover_operator.models.status import Blocker
 from fence_db.connection import Database
-from fence_db.errors import DatabaseError, Unavailable
-from fence_db.facts import DatabaseFacts
-from fence_db.install import cutover as protocol
+from fence_db.errors import DatabaseError, Refused, Unavailable
+from fence_db.facts import DatabaseFacts, Problem
+from fence_db.install import rehearsal
+from fence_db.observe import state
 
 _REASONS = {
     "Busy": Reason.DATABASE_BUSY,
     "LiveLease": Reason.DATABASE_BUSY,
     "OwnedByAnother": Reason.DATABASE_OWNED_BY_ANOTHER,
 }
+_RETRY_SECONDS = 15
 
 
 class Logins:
@@ -28,6 +32,8 @@ class Logins:
         self._say = say
         self._credentials: tuple[str | None, ...] = ()
         self._worker_secret = self._owner_secret = ""
+        self._rehearse_at = 0.0
+        self._failures: list[Problem] = []
         self.owner: Database | None = None
         self.worker: Database | None = None
 
@@ -72,16 +78,26 @@ class Logins:
         if not self.owner:
             return None, []
         try:
-            return protocol.observe(self.owner), []
+            facts = state.observe(self.owner)
+            return facts, self._rehearse(self.owner, facts)
         except DatabaseError as error:
             return None, [self.blocker(error)]
+
+    def _rehearse(self, owner: Database, facts: DatabaseFacts) -> list[Blocker]:
+        """So that what the server or the login cannot do shows before anyone signs."""
+        if facts.stage not in ("unprepared", "aborted") or facts.problems:
+            return []
+        if time.monotonic() > self._rehearse_at:
+            self._failures = rehearsal.of_cutover(owner)
+            self._rehearse_at = time.monotonic() + _RETRY_SECONDS if self._failures else math.inf
+        return [self.blocker(Refused(each.reason, each.message)) for each in self._failures[:1]]
 
     def check_worker_login(self, facts: DatabaseFacts) -> list[Blocker]:
         """A separate login must reach the database that is migrated."""
         if not self.worker or self.worker is self.owner:
             return []
         try:
-            identity = protocol.observe(self.worker).identity
+            identity = state.observe(self.worker).identity
         except DatabaseError as error:
             # Its grants are on objects that preparing creates.
             expected = facts.stage == "unprepared" and error.sqlstate == "42501"
@@ -103,6 +119,7 @@ class Logins:
         for database in filter(None, (self.owner, self.worker)):
             database.close()
         self.owner = self.worker = None
+        self._rehearse_at = 0.0
 
 
 def _database(url: str, ca_pem: str | None) -> Database:

@@ -125,7 +125,6 @@ begin
     where id = any(array(
         select job.id from artifact_deletion_jobs job
         where job.status = 'available' and job.available_at <= p_now
-            and job.attempt_count < job.max_attempts
             and job.id not in (
                 select deletion_job_id from artifact_unlink_fences where settled_at is null
             )

@@ -42,7 +42,6 @@ begin
     where id = any(array(
         select job.id from artifact_deletion_jobs job
         where job.status = 'available' and job.available_at <= p_now
-            and job.attempt_count < job.max_attempts
         order by job.available_at, job.created_at, job.id
         limit least(greatest(p_limit, 1), 100)
         for update skip locked

@@ -1,5 +1,5 @@
 -- The application's tables before 0104. Columns that refer to tables which deletion never reads
--- (setup revisions, execution attempts, runners) are here without their foreign keys.
+-- (setup revisions, execution attempts) are here without their foreign keys.
 
 create table public.cloud_schema_migrations (
     version text primary key,
@@ -205,6 +205,12 @@ create table public.legal_holds (
 
 create index idx_legal_holds_tenant_active on public.legal_holds (tenant_id, active) where active;
 
+-- Only the columns that the audit table's trigger reads.
+create table public.runner_registrations (
+    id text primary key default gen_random_uuid()::text,
+    installation_id text not null references public.installations on delete cascade
+);
+
 create table public.audit_events (
     id text primary key default gen_random_uuid()::text check (
         id ~ '^[0-9a-f]{8}-[0-9a-f]{4}-[1-8][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$'
@@ -227,7 +233,7 @@ create table public.audit_events (
     repository_id text references public.repositories on delete set null,
     release_run_id text references public.release_runs on delete set null,
     artifact_id text references public.artifacts on delete set null,
-    runner_registration_id text,
+    runner_registration_id text references public.runner_registrations on delete set null,
     request_id text check (request_id = btrim(request_id) and length(request_id) between 1 and 256),
     metadata jsonb not null default '{}' check (
         jsonb_typeof(metadata) = 'object' and octet_length(metadata::text) <= 65536

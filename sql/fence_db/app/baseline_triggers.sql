@@ -30,16 +30,13 @@ begin
     ) or new.release_run_id is not null and not exists (
         select from public.release_runs
         where id = new.release_run_id and repository_id = new.repository_id
+    ) or new.artifact_id is not null and not exists (
+        select from public.artifacts where id = new.artifact_id and run_id = new.release_run_id
+    ) or new.runner_registration_id is not null and not exists (
+        select from public.runner_registrations
+        where id = new.runner_registration_id and installation_id = new.installation_id
     ) then
-        raise 'the run, repository and installation of an event must belong together'
-            using errcode = 'check_violation';
-    end if;
-    if new.artifact_id is not null then
-        perform from public.artifacts where id = new.artifact_id and run_id = new.release_run_id;
-        if not found then
-            raise 'the artifact of an event must belong to its run'
-                using errcode = 'check_violation';
-        end if;
+        raise 'what an event names must belong together' using errcode = 'check_violation';
     end if;
     return new;
 end $$;

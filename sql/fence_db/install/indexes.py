@@ -20,15 +20,39 @@ _INDEXES = {
 
 LONGEST_BUILD = 6 * 3600
 
+_IS_VALID = "select indisvalid from pg_index where indexrelid = to_regclass('public.' || %s)"
+
+# reset_val is what the server and the role have set, whatever this transaction has.
+_TIME_LIMITS = """
+    select name from pg_settings
+    where name in ('statement_timeout', 'lock_timeout', 'transaction_timeout') and reset_val <> '0'
+"""
+
 
 def build(db: Database) -> None:
     """Without blocking a writer. A build that was killed leaves an invalid index, and is redone."""
     for name, definition in _INDEXES.items():
-        found = db.run(
-            "select indisvalid from pg_index where indexrelid = to_regclass(%s)", [f"public.{name}"]
-        )
+        found = db.run(_IS_VALID, [name])
         if found and found[0].indisvalid:
             continue
         if found:
-            db.run_bare(f"drop index concurrently public.{name}", None, LONGEST_BUILD)
-        db.run_bare(f"create index concurrently {name} on {definition}", None, LONGEST_BUILD)
+            _run_with_no_time_limit(db, f"drop index concurrently public.{name}")
+        _run_with_no_time_limit(db, f"create index concurrently {name} on {definition}")
+
+
+def build_in_transaction(db: Database) -> None:
+    """Only for tables that nobody else can see."""
+    for name, definition in _INDEXES.items():
+        db.run(f"create index {name} on {definition}")
+
+
+def _run_with_no_time_limit(db: Database, statement: str) -> None:
+    """SET LOCAL cannot reach a statement that must be alone in its transaction."""
+    limits = [name for (name,) in db.run(_TIME_LIMITS)]
+    if not limits:
+        db.run_bare(statement, None, LONGEST_BUILD)
+        return
+    # The sleep lets the rest reach a pooler before it could lend this connection to another.
+    lift = [*(f"set {name} = 0" for name in limits), "select pg_sleep(0.2)"]
+    restore = [f"reset {name}" for name in limits]
+    db.run_back_to_back([lift, [statement], restore], LONGEST_BUILD)

@@ -41,11 +41,10 @@ def install(db: Database) -> None:
 
 
 def arm(db: Database) -> None:
-    """Put the triggers in place, and record the catalog that drift is measured against."""
-    db.run("select lock_tables()")
+    """With the tables locked: put the triggers in place, and record what drift is a change from."""
     with _dropping_what_is_not_rewritten(db, _TRIGGERS):
         db.run("select create_triggers()")
-    db.run("select record_catalog()")
+    db.run("select enable_triggers_always(); select record_catalog()")
 
 
 def _replace(db: Database, name: str, definition: str) -> None:

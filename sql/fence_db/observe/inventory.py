@@ -44,7 +44,11 @@ _QUEUE = f"""
         ) dead) as dead_letters,
         deletion_cutover.pause_reason() as paused,
         (select count(*) from deletion_cutover.tenant_pauses) as tenants_paused,
-        (select count(*) from deletion_cutover.standing_refusals()) as tenants_refused,
+        (
+            select count(distinct tenant) from deletion_cutover.standing_refusals()
+            -- `hold place` pauses its tenant first, and that is no news while it still runs.
+            where reason <> 'hold_unconfirmed' or at < now() - interval '30 seconds'
+        ) as tenants_refused,
         (select last_value from deletion_cutover.refusal_count) as holds_refused
 """
 

@@ -1,29 +1,28 @@
 """Reading what a cutover must know. Nothing here writes."""
 
 from dataclasses import replace
+from hashlib import md5
 
 from fence_db.connection import Database
 from fence_db.errors import Refused
 from fence_db.facts import DatabaseFacts, Problem, Ticket, WorkerTrace
 from fence_db.observe import schema
 
-# The same on a standby and after a failover. Preparing stores it, so a restore keeps it too.
-IDENTITY = """(
-    select left(md5(system_identifier || '/' || oid), 16)
-    from pg_control_system(), pg_database where datname = current_database()
-)"""
-
-_SERVER = f"""
-    select {IDENTITY} as identity, now(), pg_is_in_recovery() as standby,
+_SERVER = """
+    select now(), pg_is_in_recovery() as standby,
+        (
+            select system_identifier || '/' || oid
+            from pg_control_system(), pg_database where datname = current_database()
+        ) as origin,
         current_setting('server_version_num')::integer as version,
         current_setting('transaction_isolation') as isolation
 """
 
-_STATE = """
-    select identity, stage, owner, attempt, digest, gated_at,
-        deletion_cutover.pause_reason() as paused,
+_STATE = "select identity, stage, owner, attempt, digest, gated_at from deletion_cutover.state"
+
+_PAUSE = """
+    select deletion_cutover.pause_reason() as paused,
         array(select deletion_cutover.drift() order by 1) as drift
-    from deletion_cutover.state
 """
 
 # The audit table has no index on time alone, so each installation gives its latest events.
@@ -74,7 +73,7 @@ def observe(db: Database) -> DatabaseFacts:
 
 def observe_schema(db: Database, *, newer_is_fine: bool = False) -> DatabaseFacts:
     server = db.one(_SERVER)
-    facts = DatabaseFacts(server.identity, server.now)
+    facts = DatabaseFacts(_identity(server.origin), server.now)
     # An unusable server has no stage to report: "unprepared" would be a guess.
     if server.standby:
         raise Refused("ReadOnlyDatabase", "the database is a standby; connect to the primary")
@@ -99,16 +98,28 @@ def observe_schema(db: Database, *, newer_is_fine: bool = False) -> DatabaseFact
         return replace(facts, problems=(*facts.problems, Problem(refusal.reason, str(refusal))))
 
 
+def _identity(origin: str) -> str:
+    """The same on a standby and after a failover. Preparing stores it, so a restore keeps it."""
+    # Not in SQL, where a server in FIPS mode refuses MD5.
+    return md5(origin.encode(), usedforsecurity=False).hexdigest()[:16]
+
+
 def _with_state(db: Database, facts: DatabaseFacts) -> DatabaseFacts:
     state = db.one(_STATE)
+    try:
+        paused, drift = db.one(_PAUSE)
+    except Refused as refusal:
+        if refusal.reason != "SchemaMissing":
+            raise
+        paused, drift = "drift", ["a function that checks for drift"]
     return replace(
         facts,
         identity=state.identity,
         stage=state.stage,
         ticket=Ticket(state.owner, state.attempt, state.digest) if state.owner else None,
         gated_at=state.gated_at,
-        paused=state.paused,
+        paused=paused,
         problems=tuple(
-            Problem("SchemaDrift", f"{changed} is missing or changed") for changed in state.drift
+            Problem("SchemaDrift", f"{changed} is missing or changed") for changed in drift
         ),
     )

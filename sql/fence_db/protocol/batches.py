@@ -15,8 +15,28 @@ from fence_db.connection import Database
 Result = Literal["deleted", "missing", "in_doubt", "untried", "rejected", "retry", "uncertain"]
 ERASED = ("deleted", "missing")
 
+# What worker_protocol() in routines/claims.sql must return for this release to get jobs.
+PROTOCOL = 2
+
+_CLAIM = f"select * from deletion_cutover.claim_batch(%s, %s, {PROTOCOL})"
+_BEGIN = "select * from deletion_cutover.begin_batch(%s, %s, %s, %s, %s)"
 _HURRY = "set local lock_timeout = '200ms'; set local statement_timeout = '700ms';"
+_COMPLETE = "select deletion_cutover.complete_batch(%s, %s, %s);"
+_FAIL = "select deletion_cutover.fail_fenced(%s, %s, %s, %s);"
+_SETTLE = "select deletion_cutover.settle_batch(%s, %s, %s)"
 _GIVE_BACK = "select deletion_cutover.give_back(%s, %s, %s, %s);"
+
+_ANY_DUE_SOON = """
+    select exists (
+        select from public.artifact_deletion_jobs job
+        where status = 'available' and available_at < now() + interval '2 seconds'
+            and (available_at <= now() or last_error_class = 'tenant_busy')
+            and not exists (
+                select from public.artifact_unlink_fences
+                where deletion_job_id = job.id and settled_at is null
+            )
+    ) as yes
+"""
 
 
 class Job(NamedTuple):
@@ -46,20 +66,15 @@ class Batches:
     worker: str
 
     def claim(self, size: int) -> list[Job]:
-        rows = self.db.run(
-            "select * from deletion_cutover.claim_batch(%s, %s)", [self.worker, size]
-        )
+        rows = self.db.run(_CLAIM, [self.worker, size])
         return [
             Job(row.job_id, row.installation, row.lease, token)
             for row, token in zip(rows, _new_tokens(), strict=False)
         ]
 
-    def begin(self, jobs: Sequence[Job], volume: str) -> Begun:
+    def begin(self, jobs: Sequence[Job], volume: str, witnessed: int) -> Begun:
         by_id = {job.id: job for job in jobs}
-        rows = self.db.run(
-            "select * from deletion_cutover.begin_batch(%s, %s, %s, %s)",
-            [self.worker, jobs[0].lease, _tokens(jobs), volume],
-        )
+        rows = self.db.run(_BEGIN, [self.worker, jobs[0].lease, _tokens(jobs), volume, witnessed])
         answers = [(by_id.pop(job_id), path, reason) for job_id, path, reason in rows]
         return Begun(
             fenced=[(job, path) for job, path, reason in answers if not reason],
@@ -70,23 +85,20 @@ class Batches:
     def record(self, attempts: Sequence[Attempt], *, hurried: bool) -> None:
         """`hurried` gives up before one tenant's lock can outlast another's waiting hold."""
         erased = [attempt for attempt in attempts if attempt.result in ERASED]
-        query = (_HURRY if hurried else "") + "select deletion_cutover.complete_batch(%s, %s, %s);"
+        query = (_HURRY if hurried else "") + _COMPLETE
         values: list[object] = [self.worker, _tokens(a.job for a in erased), _outcomes(erased)]
         if in_doubt := [attempt.job for attempt in attempts if attempt.result == "in_doubt"]:
             query += _GIVE_BACK
             values += self._giving_back(in_doubt, "unlink_not_attempted")
         for job, result, message in attempts:
             if result not in ERASED:
-                query += "select deletion_cutover.fail_fenced(%s, %s, %s, %s);"
+                query += _FAIL
                 values += [self.worker, job.token, result, message]
         self.db.run(query, values)
 
     def settle(self, attempts: Sequence[Attempt]) -> None:
         known = [attempt for attempt in attempts if attempt.result != "uncertain"]
-        self.db.run(
-            "select deletion_cutover.settle_batch(%s, %s, %s)",
-            [self.worker, _array([a.job.token for a in known]), _outcomes(known)],
-        )
+        self.db.run(_SETTLE, [self.worker, _array([a.job.token for a in known]), _outcomes(known)])
 
     def give_back(self, jobs: Sequence[Job], reason: str = "unlink_not_attempted") -> None:
         """Return those of one claim's leases that have no fence."""
@@ -97,18 +109,7 @@ class Batches:
 
     def any_due_soon(self) -> bool:
         """Whether a job is due, or only waits out another's lock."""
-        query = """
-            select from public.artifact_deletion_jobs job
-            where status = 'available' and available_at < now() + interval '2 seconds'
-                and (available_at <= now() or last_error_class = 'tenant_busy')
-                and attempt_count < max_attempts
-                and not exists (
-                    select from public.artifact_unlink_fences
-                    where deletion_job_id = job.id and settled_at is null
-                )
-            order by available_at limit 1
-        """
-        return bool(self.db.one(f"select exists ({query}) as yes").yes)
+        return bool(self.db.one(_ANY_DUE_SOON).yes)
 
     def _giving_back(self, jobs: Sequence[Job], reason: str) -> list[object]:
         return [self.worker, jobs[0].lease, reason, _array([job.id for job in jobs])]

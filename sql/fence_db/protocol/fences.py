@@ -23,6 +23,11 @@ _UNRESOLVED = """
     order by started_at, token
 """
 
+_RECONCILE = """
+    select count(*) filter (where deletion_cutover.reconcile(token, outcome, seen, %s, %s, %s))
+    from unnest(%s::uuid[], %s::text[], %s::text[]) finding (token, outcome, seen)
+"""
+
 
 @dataclass(frozen=True)
 class Fence:
@@ -45,12 +50,7 @@ def reconcile(
     db: Database, findings: Sequence[tuple[UUID, str, str]], proof: str, by: str, reason: str
 ) -> int:
     """Settle each (token, outcome, what was seen of the file), all or none. Says how many."""
-    settled = db.one(
-        "select count(*) filter ("
-        "    where deletion_cutover.reconcile(token, outcome, seen, %s, %s, %s)"
-        ") from unnest(%s::uuid[], %s::text[], %s::text[]) finding (token, outcome, seen)",
-        [proof, by, reason, *([finding[i] for finding in findings] for i in range(3))],
-        timeout=120,
-    )
+    columns = [[finding[i] for finding in findings] for i in range(3)]
+    settled = db.one(_RECONCILE, [proof, by, reason, *columns], timeout=120)
     pauses.wake(db, "unresolved_fence")
     return int(settled.count)

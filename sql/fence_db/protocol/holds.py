@@ -1,74 +1,82 @@
-"""Placing and releasing legal holds, each with its audit rows."""
+"""Placing and releasing legal holds. Their audit rows follow, so that no hold waits for one."""
 
 from uuid import UUID, uuid4
 
 from fence_db.connection import Database, Rows
-from fence_db.errors import Refused, Unavailable
+from fence_db.errors import DatabaseError, Refused
 from fence_db.protocol import pauses
 
 _SHORTEST_REASON = 10
 
-_AUDIT = """
+_PAUSE_UNTIL_PLACED = """
+    select deletion_cutover.commit_durably();
+    insert into deletion_cutover.refusals (tenant, reason) values (%s, 'hold_unconfirmed')
+"""
+_PLACE = "select deletion_cutover.place_hold(%s, %s, %s, %s)"
+_RELEASE = "select deletion_cutover.release_hold(%s, %s) as released"
+
+_OWED = "select id from deletion_cutover.owed_audit order by at"
+_WRITE_OWED = """
+    with owed as (delete from deletion_cutover.owed_audit where id = %s returning *)
     insert into public.audit_events (
-        installation_id, event_type, actor_type, actor_id, subject_type, subject_id, metadata
+        id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id, metadata,
+        created_at
     )
-    select installation.id, %s, 'user', %s, 'legal_hold', hold.id,
-        jsonb_build_object('reason', hold.reason, 'login', session_user)
-    from hold, public.installations installation
-    where deletion_cutover.tenant_name(hold.tenant_id) in (
-        select deletion_cutover.tenant_name(installation.account_login)
-        union all
-        select former.tenant from deletion_cutover.former_names former
-        left join public.repositories repository on repository.id = former.subject_id
-        where installation.id in (former.subject_id, repository.installation_id)
-    )
+    select owed.id, installation_id, event_type, 'user', actor, 'legal_hold', hold_id, metadata, at
+    from owed join public.installations on installations.id = installation_id
 """
 
-_PLACE = f"""
-    with hold as (
-        insert into public.legal_holds (id, tenant_id, created_by, reason, scope)
-        values (%s, %s, %s, %s, 'organization') returning *
-    ) {_AUDIT}
-"""
-
-_RELEASE = f"""
-    with hold as (
-        update public.legal_holds set active = false, released_at = now(), released_by = %s
-        where id = %s and active returning *
-    ), audited as ({_AUDIT})
-    select id from hold
-"""
-
-_ACTIVE = f"""
+_ACTIVE = """
+    set local search_path = deletion_cutover, public;
     set local row_security = off;
     select id, tenant_id as tenant, scope, created_by, created_at, reason,
-        deletion_cutover.tenant_name(tenant_id) in ({pauses.KNOWN_NAMES}) as tenant_known
-    from public.legal_holds
-    where active and coalesce(
-        deletion_cutover.tenant_name(tenant_id) = deletion_cutover.tenant_name(%s), true
-    )
-    order by created_at
+        tenant_name(tenant_id) in (select * from deletion_cutover.known_tenants()) as tenant_known
+    from legal_holds where active and coalesce(tenant_name(tenant_id) = tenant_name(%s), true)
+    order by created_at, id
 """
 
 
 def place(db: Database, login: str, reason: str, by: str) -> UUID:
-    if not _SHORTEST_REASON <= len(reason.strip()) <= 4000:
-        raise Refused("BadReason", f"a hold's reason takes {_SHORTEST_REASON} to 4000 characters")
-    tenant, hold = pauses.require_tenant(db, login), uuid4()
+    """The tenant is paused first, and the hold ends that pause. So no failure lets a file go."""
+    hold, is_paused = uuid4(), False
     try:
-        db.run(_PLACE, [hold, tenant, by, reason.strip(), "legal_hold.placed", by], timeout=20)
-    except Unavailable as error:
-        raise Unavailable(
-            error.reason,
-            f"{error}: the hold is NOT confirmed. Look for {hold} in `fence-db hold list`",
-        ) from None
+        tenant = pauses.require_tenant(db, login)
+        db.run(_PAUSE_UNTIL_PLACED, [tenant])
+        is_paused = True
+        if not _SHORTEST_REASON <= len(reason.strip()) <= 4000:
+            raise Refused("BadReason", f"a reason takes {_SHORTEST_REASON} to 4000 characters")
+        db.run(_PLACE, [str(hold), tenant, by, reason.strip()], timeout=20)
+    except DatabaseError as error:
+        if error.reason == "HoldRefused":
+            raise
+        raise type(error)(error.reason, f"{error}. {_aftermath(error, hold, is_paused)}") from None
     return hold
 
 
 def release(db: Database, hold: str, by: str) -> None:
-    if not db.run(_RELEASE, [by, hold.strip(), "legal_hold.released", by]):
+    if not db.one(_RELEASE, [hold.strip(), by]).released:
         raise Refused("UnknownHold", "no active hold has that id; see `fence-db hold list`")
+
+
+def write_owed_audit(db: Database) -> bool:
+    """Says whether all of it is written. What the application refuses stays for the next call."""
+    written = True
+    for (event,) in db.run(_OWED):
+        try:
+            db.run(_WRITE_OWED, [event], timeout=1)
+        except Refused:
+            written = False
+    return written
 
 
 def active(db: Database, login: str | None) -> Rows:
     return db.run(_ACTIVE, [login])
+
+
+def _aftermath(error: DatabaseError, hold: UUID, is_paused: bool) -> str:
+    if not is_paused:
+        return "The hold was NOT placed, and that tenant's deletion is NOT paused"
+    pause = "that tenant's deletion is paused until a hold lands or someone resumes it"
+    if isinstance(error, Refused):
+        return f"The hold was NOT placed, and {pause}"
+    return f"The hold is NOT confirmed: look for {hold} in `fence-db hold list`. If absent, {pause}"

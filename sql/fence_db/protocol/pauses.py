@@ -3,46 +3,56 @@
 from fence_db.connection import Database, Rows
 from fence_db.errors import Refused
 
-KNOWN_NAMES = """
-    select deletion_cutover.tenant_name(account_login) as tenant from public.installations
-    union select tenant from deletion_cutover.former_names
+_FIND_TENANT = """
+    set local search_path = deletion_cutover, public;
+    select tenant from (
+        select * from deletion_cutover.known_tenants()
+        union select tenant from tenant_pauses
+        union select tenant from refusals
+    ) known (tenant)
+    where tenant = tenant_name(%s) and tenant <> ''
 """
 
-_PAUSED = f"""
+_PAUSE = "select deletion_cutover.pause(%s, %s, %s)"
+_RESUME = "select deletion_cutover.resume(%s, %s, %s)"
+_WAKE = "select deletion_cutover.wake(%s) as more"
+_RECORD_REFUSALS = "select deletion_cutover.record_refusals()"
+
+# Of a tenant's refusals, the most certain.
+_PAUSED = """
     select tenant, 'requested' as reason from deletion_cutover.tenant_pauses
-    union all
-    select tenant, 'hold_refused' from ({KNOWN_NAMES}) known
-    where deletion_cutover.tenant_hash(tenant)
-        = any(array(select hash from deletion_cutover.standing_refusals()))
-    order by tenant
+    union all (
+        select distinct on (tenant) tenant, reason from deletion_cutover.standing_refusals()
+        order by tenant, reason = 'hold_refused' desc, reason desc
+    )
+    order by tenant, reason
 """
 
 
 def require_tenant(db: Database, login: str) -> str:
     """The tenant's name as the guards spell it. A typo must not pass for protection."""
-    found = db.run(
-        f"select tenant from ({KNOWN_NAMES} union select tenant from "
-        "deletion_cutover.tenant_pauses) known "
-        "where tenant = deletion_cutover.tenant_name(%s) and tenant <> ''",
-        [login],
-    )
-    if not found:
+    if not (found := db.run(_FIND_TENANT, [login])):
         raise Refused("UnknownTenant", "no installation has, or had, that account login")
     return str(found[0].tenant)
 
 
 def pause(db: Database, tenant: str | None, by: str, reason: str | None = None) -> None:
-    db.run("select deletion_cutover.pause(%s, %s, %s)", [tenant, by, reason])
+    db.run(_PAUSE, [tenant, by, reason])
 
 
 def lift(db: Database, tenant: str | None, by: str, reason: str | None = None) -> None:
-    db.run("select deletion_cutover.resume(%s, %s, %s)", [tenant, by, reason])
+    db.run(_RESUME, [tenant, by, reason])
 
 
 def wake(db: Database, deferral: str) -> None:
     """Make jobs that were deferred for this reason due, in transactions too short to matter."""
-    while db.one("select deletion_cutover.wake(%s) as more", [deferral]).more:
+    while db.one(_WAKE, [deferral]).more:
         pass
+
+
+def record_refusals(db: Database) -> None:
+    """Commit what a refused hold could not, since its transaction rolled back."""
+    db.run(_RECORD_REFUSALS)
 
 
 def paused_tenants(db: Database) -> Rows:

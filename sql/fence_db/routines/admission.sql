@@ -1,4 +1,4 @@
--- Which jobs may be fenced. This is the one place that decides.
+-- Which jobs may be fenced, and fencing them. This is the one place that decides.
 
 create or replace function tenant_deferrals(tenants text[]) returns jsonb language plpgsql as $$
 declare
@@ -15,8 +15,8 @@ begin
                 union all
                 select tenant, 'deletion_paused' from tenant_pauses where tenant = any(tenants)
                 union all
-                select tenant, 'deletion_paused' from unnest(tenants) tenant
-                where tenant_hash(tenant) = any(array(select hash from standing_refusals()))
+                select tenant, 'deletion_paused' from standing_refusals()
+                where tenant = any(tenants)
                 union all
                 -- A fence that is merely slow should not put its tenant's queue off for long.
                 select tenant, case
@@ -93,7 +93,7 @@ begin
 
     deferrals := tenant_deferrals(array(select distinct unnest(tenants) from unnest(jobs)));
     for_all := case
-        -- Drift takes no lock, so looking again, just after the claim did, would prove nothing.
+        -- The claim has just checked for drift, and no lock could keep it from starting later.
         when latched_pause() is not null then 'deletion_paused'
         -- A rename came between reading the names and locking them.
         when owner_changes <> (select count(*) from former_names) then 'tenant_busy'
@@ -110,8 +110,49 @@ begin
     from unnest(jobs) job;
 end $$;
 
--- For a fence that did not come through begin_batch. It raises, because 0104's begin would still
--- answer `authorized` after a skipped insert.
+-- While this is on, the fence table's trigger does not judge each job again.
+create or replace function declare_judged(judged boolean) returns void language sql as $$
+    select set_config(
+        'deletion_cutover.judged', case when judged then pg_current_xact_id()::text else '' end, true
+    )
+$$;
+
+-- `tokens` maps job ids to fence tokens. The result has a row for each job that was fenced (with
+-- its path) or turned down (with the reason). The application's begin writes each fence, so that
+-- the checks of its later migrations apply too.
+create or replace function begin_batch(
+    worker text, lease timestamptz, tokens jsonb, marked_volume uuid, witnessed bigint
+) returns table (job_id text, path text, reason text) language plpgsql as $$
+#variable_conflict use_column
+begin
+    perform take_turn();
+    perform require_witness(marked_volume, witnessed);
+    perform declare_judged(true);
+    return query
+    with judged as materialized (
+        select *, (tokens ->> job_id)::uuid as token
+        from judge(worker, array(select jsonb_object_keys(tokens)), lease)
+    ), answered as materialized (
+        select job_id, path, others, token, case
+            when reason is not null then reason
+            when boardreadyops_begin_artifact_unlink(job_id, worker, token) = 'authorized' then null
+            else 'begin_refused'
+        end as reason from judged
+    ), shared as (
+        insert into fence_owners
+        select distinct token, unnest(others) from answered where reason is null
+    )
+    select job_id, path, null from answered where reason is null
+    union all
+    select unnest(ids), null, reason::text from (
+        select reason, array_agg(job_id) as ids, defer(worker, array_agg(job_id), reason)
+        from answered where reason is not null group by reason
+    ) deferred;
+    perform declare_judged(false);
+end $$;
+
+-- For a fence that did not come through begin_batch. It raises, because the application's begin
+-- would still answer `authorized` after a skipped insert.
 create or replace function admit_fence() returns trigger language plpgsql as $$
 declare
     verdict record;

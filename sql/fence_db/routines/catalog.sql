@@ -1,10 +1,11 @@
 -- Noticing that a guard was dropped, disabled or rewritten.
 
--- Run after any migration, since replacing a function clears its settings.
+-- Runs after each install, since replacing a function clears its settings.
 --
--- With row_security off, a read that a policy would filter fails instead. The planner settings
--- keep every statement a lookup by key: these tables swing between empty and full faster than
--- their statistics follow. Functions in SQL are inlined into these, and share their settings.
+-- With row_security off, a read that a policy would filter fails instead. The planner settings keep
+-- every statement a lookup by key, whatever the statistics say. A function in SQL is inlined into
+-- its caller, and has the caller's settings. Three small helpers are left out, because pinning
+-- costs time on each call.
 create or replace function pin_settings() returns void language plpgsql as $$
 declare
     routine regprocedure;
@@ -30,7 +31,7 @@ language sql stable as $$
         case
             when starts_with(tgname, 'boardreadyops_') then (tgenabled in ('O', 'A'))::text
             else concat_ws(
-                ' ', tgenabled, tgtype, tgfoid::regproc, cardinality(tgattr), tgqual is null
+                ' ', tgenabled, tgtype, tgfoid::regprocedure, cardinality(tgattr), tgqual is null
             )
         end
     from pg_class join pg_trigger on tgrelid = pg_class.oid
@@ -48,7 +49,9 @@ language sql stable as $$
             )
         )
     union all
-    select 'function ' || proname, md5(prosrc) || ' ' || (proconfig is null)
+    select format('function %s(%s)', proname, oidvectortypes(proargtypes)), encode(sha256(
+        convert_to(concat_ws(' ', prosrc, provolatile, proisstrict, prosecdef, proconfig), 'UTF8')
+    ), 'hex')
     from pg_depend join pg_proc on pg_proc.oid = objid
     where refclassid = 'pg_namespace'::regclass and refobjid = 'deletion_cutover'::regnamespace
         and classid = 'pg_proc'::regclass
@@ -60,15 +63,17 @@ language sql stable as $$
     where oid = any(array[to_regclass('public.legal_holds'), to_regclass('artifact_unlink_fences')])
 $$;
 
-create or replace function drift() returns setof text language plpgsql as $$
-begin
-    return query select object from (
-        select object, definition from expected_catalog except select * from live_catalog()
-    ) changed;
-end $$;
-
 create or replace function record_catalog() returns void language plpgsql as $$
 begin
     delete from expected_catalog;
     insert into expected_catalog select * from live_catalog();
+end $$;
+
+-- An added function counts too, since an overload can take over a call.
+create or replace function drift() returns setof text language plpgsql as $$
+begin
+    return query
+    select object from expected_catalog expected full join live_catalog() live using (object)
+    where expected.definition is distinct from live.definition
+        and (select stage from state) = 'gated';
 end $$;

@@ -1,4 +1,5 @@
--- The state row's moves. A null `claimant` is the command line, which owns nothing.
+-- Moving the state row from stage to stage. `claimant` names the DeletionCutover that asks. It is
+-- null for the command line.
 
 create or replace function require_ticket(claimant text, its_attempt integer, its_digest text)
 returns void language plpgsql as $$
@@ -38,13 +39,16 @@ begin
         stage = case when stage = 'aborted' then 'unprepared' else stage end;
 end $$;
 
+-- While our fence table is staged, the application's runner cannot record 0104, under any number.
 create or replace function reserve_0104() returns void language plpgsql as $$
 begin
     create or replace trigger a_deletion_cutover_ledger
         before insert on cloud_schema_migrations for each row
         when (
-            new.version = '0104_durable_artifact_unlink_fences'
-            and current_setting('deletion_cutover.gating', true) is distinct from 'on'
+            to_regclass('deletion_cutover.artifact_unlink_fences') is not null and (
+                new.version = '0104_durable_artifact_unlink_fences'
+                or to_regclass('public.artifact_unlink_fences') is not null
+            ) and is_local_write()
         ) execute function forbid(
             'only the deletion cutover applies 0104, once old workers are proven stopped'
         );
@@ -78,13 +82,15 @@ begin
     end if;
 end $$;
 
--- A waiting lock would make the application's writes queue behind it, so this only tries.
+-- The application's writes would queue behind a lock that waits, so this tries again and again.
 create or replace function lock_tables() returns void language plpgsql as $$
 declare
     tables text := 'artifact_deletion_jobs, artifact_unlink_fences, artifacts, audit_events, '
         'cloud_schema_migrations, installations, legal_holds, release_runs, repositories';
     deadline timestamptz := clock_timestamp() + interval '5 seconds';
 begin
+    -- Busy workers would otherwise leave no moment with no writer.
+    perform pg_advisory_xact_lock(claim_lock());
     -- This mode stops no reader or writer, and waiting for it makes autovacuum yield.
     execute format('lock table %s in share update exclusive mode', tables);
     loop
@@ -105,7 +111,8 @@ begin
     end loop;
 end $$;
 
--- Nobody knows whether a stopped worker's leased files are gone, held or not.
+-- Nobody knows whether a stopped worker unlinked the files that it had leased, so each lease
+-- becomes a fence that only a person can settle.
 create or replace function quarantine_leases(stopped text[]) returns void language plpgsql as $$
 declare
     live text := (

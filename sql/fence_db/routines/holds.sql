@@ -1,19 +1,4 @@
--- Admitting a hold, whoever writes it.
-
-create or replace function remember_refusal(tenant text) returns void language plpgsql as $$
-begin
-    perform pg_advisory_xact_lock(slots_lock());
-    perform setval(
-        (
-            select memory from refusal_slots left join standing_refusals() refusal using (slot)
-            where slot = 0 or refusal.hash = tenant_hash(tenant)
-                -- This transaction's own answer is about to roll back.
-                or refusal.slot is null and answered_in is distinct from pg_current_xact_id()
-            order by slot = 0, refusal.slot is null, slot limit 1
-        ),
-        (tenant_hash(tenant) << 24) | (nextval('refusal_count') & 16777215)
-    );
-end $$;
+-- Admitting a hold, whoever writes it, and the holds that `fence-db hold` writes.
 
 create or replace function admit_hold() returns trigger
 language plpgsql set lock_timeout = '5s' as $$
@@ -48,6 +33,97 @@ end $$;
 
 create or replace function hold_landed() returns trigger language plpgsql as $$
 begin
-    perform answer_refusals(tenant_name(new.tenant_id));
+    perform end_refusals(tenant_name(new.tenant_id));
     return null;
+end $$;
+
+-- The installations that have this name, or had it. One that was given a repository of this tenant
+-- is another tenant, and must not learn of the hold.
+create or replace function accounts_named(name text)
+returns table (installation text, login text, is_current boolean) language sql stable as $$
+    select id, account_login, tenant_name(account_login) = name from installations
+    where tenant_name(account_login) = name
+        or id in (select subject_id from former_names where tenant = name)
+$$;
+
+-- A name means whoever has it now. Only if nobody does, it means whoever had it.
+create or replace function accounts_meant_by(name text)
+returns table (installation text, login text, is_current boolean) language sql stable as $$
+    select * from accounts_named(name) order by is_current desc fetch first row with ties
+$$;
+
+-- The application's retention sweep spares an account only if a hold spells its login exactly. So a
+-- hold of ours has one more row for each other spelling, with an id derived from its own.
+create or replace function add_spellings(hold legal_holds) returns void language plpgsql as $$
+begin
+    insert into legal_holds (id, tenant_id, created_by, reason, scope)
+    select distinct derived_id(hold.id, login), login, hold.created_by, hold.reason, hold.scope
+    from accounts_meant_by(tenant_name(hold.tenant_id))
+    where login <> hold.tenant_id and tenant_name(login) <> ''
+        and not exists (select from legal_holds where id = derived_id(hold.id, login))
+    order by login;
+end $$;
+
+-- The installations whose audit log shows that we placed this hold, or soon will.
+create or replace function told_of(hold legal_holds) returns setof text language sql stable as $$
+    select installation from accounts_named(tenant_name(hold.tenant_id))
+    where exists (
+        select from audit_events where installation_id = installation
+            and event_type = 'legal_hold.placed' and subject_id = hold.id
+        union all
+        select from owed_audit where installation_id = installation and hold_id = hold.id
+    )
+$$;
+
+-- For an upgrade: 0.1.0 stored every login in lower case.
+create or replace function add_missing_spellings() returns void language plpgsql as $$
+begin
+    perform add_spellings(hold) from legal_holds hold
+    where active and exists (select from told_of(hold));
+end $$;
+
+create or replace function owe_audit(hold legal_holds, event text, actor text, accounts text[])
+returns void language plpgsql as $$
+begin
+    insert into owed_audit (installation_id, event_type, actor, hold_id, metadata)
+    select unnest(accounts), event, actor, hold.id,
+        jsonb_build_object('reason', hold.reason, 'login', session_user);
+end $$;
+
+create or replace function place_hold(hold_id text, name text, actor text, why text) returns void
+language plpgsql as $$
+declare
+    hold legal_holds;
+    spelling text;
+    accounts text[];
+begin
+    select min(login) filter (where is_current), array_agg(installation) into spelling, accounts
+    from accounts_meant_by(name);
+    insert into legal_holds (id, tenant_id, created_by, reason, scope)
+    values (hold_id, coalesce(spelling, name), actor, why, 'organization') returning * into hold;
+    perform add_spellings(hold);
+    perform owe_audit(hold, 'legal_hold.placed', actor, accounts);
+end $$;
+
+create or replace function release_hold(hold_id text, actor text) returns boolean
+language plpgsql as $$
+declare
+    hold legal_holds;
+    accounts text[];
+begin
+    update legal_holds set active = false, released_at = now(), released_by = actor
+    where active and (id = hold_id or id = derived_id(hold_id, tenant_id));
+    if not found then
+        return false;
+    end if;
+    select * into hold from legal_holds where id = hold_id;
+    accounts := array(select told_of(hold));
+    if accounts = '{}' then
+        -- The application placed it. If the name has changed hands, nobody knows whose it was.
+        select array_agg(installation) into accounts
+        from accounts_named(tenant_name(hold.tenant_id))
+        having count(distinct tenant_name(login)) = 1;
+    end if;
+    perform owe_audit(hold, 'legal_hold.released', actor, accounts);
+    return true;
 end $$;

@@ -1,53 +1,54 @@
--- The locks. All are advisory and last one transaction, so they work through PgBouncer.
+-- Every lock that we take or meet, in the order in which a transaction may take them. All end with
+-- their transaction, so they work through PgBouncer. "Tries" means that it never waits.
 --
---   1. the turn      one batch begins at a time; a pause and a give-back wait for it
---   2. job rows      a batch skips those that are locked
---   3. path buckets  a batch only tries; a new artifact or job waits, in shared mode
---   4. tenants       a batch and a rename only try; a hold waits
+--    1. preparing       One prepare at a time. Tried, on a connection of its own.
+--    2. the state row   Prepare, gate, abort, and the operator's pause and resume wait for it.
+--    3. the claim lock  One claim at a time. The gate and an upgrade take it to let batches drain.
+--    4. the tables      The gate and an upgrade try them, so that no writer queues behind them.
+--    5. the turn        One begin at a time. A pause, a resume, a give-back and the recording of
+--                       refusals wait for it.
+--    6. job rows        Claim and begin skip locked rows. A completion waits.
+--    7. path buckets    Begin tries. A new artifact or job waits, in shared mode.
+--    8. tenants         Begin and a change of owner try. A hold waits, for up to 5 s.
+--    9. 0110's path     The application's begin waits for it.
+--   10. 0117's account, 0118's row, and parent rows
+--                       An audit row waits for them. A batch writes those in order of installation.
+--   11. the slots' lock A refused hold takes it, and rolls back at once.
+--   12. slot rows       A hold that lands waits. The recording of refusals tries.
 --
--- A hold polls for fences while it has its tenant's lock, and PostgreSQL cannot see a cycle that
--- passes through a poll. So nothing on the way from a fence to its settlement takes a tenant lock.
--- Each check runs in a later statement than its lock: only then is its snapshot newer.
+-- Three steps stand outside this order. The witness locks its own row and then, after a restore,
+-- the state row. The command line's pause and resume update the state row after the turn. A
+-- person's settlement locks a fence's row before its job's.
+--
+-- A hold polls for fences while it has its tenant's lock, and PostgreSQL cannot detect a deadlock
+-- that passes through a poll. So no step between a fence and its settlement takes a tenant's lock.
+--
+-- A check always runs in a later statement than the lock that protects it. Only a later statement
+-- has a snapshot that shows what the lock's previous holder committed.
 
--- The schema field tells fence_db that the message holds no tenant or path.
-create or replace function refuse(reason text, message text, code text default 'B4401')
-returns void language plpgsql as $$
-begin
-    raise using message = message, errcode = code, constraint = reason, schema = 'deletion_cutover';
-end $$;
+-- Far from the small numbers that applications pick for their own advisory locks.
+create or replace function lock_key(number bigint) returns bigint language sql immutable as $$
+    select 7234307576654295040 + number
+$$;
 
-create or replace function require_fresh_snapshots() returns void language plpgsql as $$
-begin
-    if current_setting('transaction_isolation') <> 'read committed' then
-        perform refuse(
-            'WrongIsolation', 'holds and fences need READ COMMITTED: an older snapshot hides them',
-            'B4402'
-        );
-    end if;
-end $$;
+-- Paths share 256 locks, because one for each would let a bulk insert fill the lock table.
+create or replace function path_lock(path_key bigint) returns bigint language sql immutable as $$
+    select deletion_cutover.lock_key(path_key & 255)
+$$;
 
-create or replace function commit_durably() returns void language plpgsql as $$
-begin
-    if current_setting('synchronous_commit') <> 'remote_apply' then
-        set local synchronous_commit = on;
-    end if;
-end $$;
+create or replace function turn_lock() returns bigint language sql immutable as $$
+    select deletion_cutover.lock_key(256)
+$$;
 
--- A large key of our own, far from the small numbers that applications pick.
-create or replace function lock_key(number bigint) returns bigint language sql immutable
-return 7234307576654295040 + number;
+create or replace function slots_lock() returns bigint language sql immutable as $$
+    select deletion_cutover.lock_key(257)
+$$;
 
-create or replace function turn_lock() returns bigint language sql immutable return lock_key(256);
-
-create or replace function slots_lock() returns bigint language sql immutable return lock_key(257);
-
--- One claim runs at a time. Otherwise it keeps locks on rows that it lost to another, and that
--- one's begin would skip them.
-create or replace function claim_lock() returns bigint language sql immutable return lock_key(259);
-
--- Buckets, because a lock for each path would let one bulk insert exhaust the lock table.
-create or replace function path_lock(path_key bigint) returns bigint language sql immutable
-return lock_key(path_key & 255);
+-- Two claims at once would each keep locks on rows that the other won, and the winner's begin
+-- would skip those rows. Number 258 is the preparing lock.
+create or replace function claim_lock() returns bigint language sql immutable as $$
+    select deletion_cutover.lock_key(259)
+$$;
 
 create or replace function take_turn() returns void language plpgsql as $$
 begin
@@ -55,5 +56,7 @@ begin
     perform pg_advisory_xact_lock(turn_lock());
 end $$;
 
-create or replace function hold_wait() returns interval language sql immutable
-return interval '2 seconds';
+-- How long a hold waits for its tenant's fences before it is refused.
+create or replace function hold_wait() returns interval language sql immutable as $$
+    select interval '2 seconds'
+$$;

@@ -1,10 +1,14 @@
--- Whose file is it? Indexes use the first two functions, so those refer to nothing of ours.
+-- Whose file is it?
+
+-- Indexes store the results of tenant_name and path_key. So neither may call a function of ours,
+-- and a change in what one returns needs a new name for it and for its indexes.
 
 create or replace function tenant_name(login text) returns text
-language sql immutable strict parallel safe
-return lower(
-    regexp_replace(login, '^[\s\u00a0\u200b\ufeff]+|[\s\u00a0\u200b\ufeff]+$', '', 'g')
-);
+language sql immutable strict parallel safe as $$
+    select lower(
+        regexp_replace(login, '^[\s\u00a0\u200b\ufeff]+|[\s\u00a0\u200b\ufeff]+$', '', 'g')
+    )
+$$;
 
 -- Equal for all spellings of one path. A collision can only keep a file.
 create or replace function path_key(path text) returns bigint
@@ -20,6 +24,10 @@ begin
     end loop;
     return pg_catalog.hashtextextended(spelling, 0);
 end $$;
+
+create or replace function known_tenants() returns setof text language sql stable as $$
+    select tenant_name(account_login) from installations union select tenant from former_names
+$$;
 
 -- Every name under which a hold reaches this repository's files.
 create or replace function names_of(installation text, repository text) returns setof text
@@ -58,8 +66,8 @@ language sql stable as $$
     ) fence
 $$;
 
--- For a batch, NOT IN this is one scan. A lookup for each job becomes a scan for each job once
--- statistics say that no fence is open.
+-- For many jobs at once: NOT IN reads the open fences once. Calling is_fenced for each job would
+-- read them all each time, once the statistics say that no fence is open.
 create or replace function fenced_jobs() returns setof text language sql stable as $$
     select deletion_job_id from artifact_unlink_fences where settled_at is null
 $$;
@@ -77,7 +85,8 @@ returns setof boolean language sql stable as $$
         and repository = (select repository_id from release_runs where id = run)
 $$;
 
--- Holds name a login, so the name that files leave must stay attached to them.
+-- A hold names a login. When files pass to another login, their former one is recorded, so that a
+-- hold under it still reaches them.
 create or replace function guard_owner_change() returns trigger language plpgsql as $$
 declare
     leaving text[];
@@ -127,8 +136,8 @@ language sql stable as $$
     where path_key(storage_path) = path and release_run_id <> run and deletion_outcome is null
 $$;
 
--- The application queues no job for a file that another run still names. The tenant that leaves
--- is an owner all the same when that run's job comes.
+-- When an artifact's row goes while another run still names its file, the application queues no
+-- job. Its tenant is recorded here, so that its holds apply when the other run's job comes.
 create or replace function remember_claim() returns trigger language plpgsql as $$
 declare
     path bigint := path_key(old.storage_path);
@@ -142,7 +151,7 @@ begin
     return coalesce(new, old);
 end $$;
 
--- The same for a cascade, in which an artifact's row can no longer tell whose it was.
+-- The same for a cascade. By the time it reaches an artifact, the rows that name its tenant are gone.
 create or replace function remember_parents_claims() returns trigger language plpgsql as $$
 begin
     insert into former_claims

@@ -1,35 +1,11 @@
 -- What stops new fences, for all tenants or for one.
 
--- A physical restore or a promotion starts a timeline. A logical restore makes the table anew,
--- and a copy is another database.
-create or replace function current_epoch() returns text language sql as $$
-    select concat_ws(
-        '/', system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8),
-        'deletion_cutover.state'::regclass::oid, pg_database.oid
-    ) from pg_control_system(), pg_database where datname = current_database()
-$$;
-
-create or replace function tenant_hash(tenant text) returns bigint language sql immutable
-return hashtextextended(tenant, 0) >> 24;
-
--- A sequence that cannot be read counts as a refusal for everyone.
-create or replace function standing_refusals()
-returns table (slot integer, memo bigint, hash bigint) language plpgsql as $$
-#variable_conflict use_column
-begin
-    return query select slot, memo, case when slot > 0 then memo >> 24 end
-    from refusal_slots, pg_sequence_last_value(memory) memo
-    where memo is distinct from answered;
-end $$;
-
+-- The pauses that only a resume ends.
 create or replace function latched_pause() returns text language plpgsql as $$
 begin
     return (
-        select case
-            when epoch <> current_epoch() then 'restored'
-            when paused or exists (select from standing_refusals() where hash is null)
-                then 'requested'
-        end from state
+        select case when epoch <> current_epoch() then 'restored' when paused then 'requested' end
+        from state
     );
 end $$;
 
@@ -41,20 +17,7 @@ begin
     return case when exists (select from drift()) then 'drift' else latched_pause() end;
 end $$;
 
-create or replace function answer_refusals(tenant text) returns void language plpgsql as $$
-declare
-    refusal record;
-begin
-    for refusal in
-        select slot, memo from standing_refusals()
-        where hash is not distinct from tenant_hash(tenant) and memo is not null
-    loop
-        update refusal_slots set answered = refusal.memo, answered_in = pg_current_xact_id()
-        where slot = refusal.slot;
-    end loop;
-end $$;
-
--- A null tenant means all deletion.
+-- A null login means all deletion.
 create or replace function pause(login text, actor text, why text default null) returns void
 language plpgsql as $$
 begin
@@ -69,10 +32,15 @@ begin
     values ('pause', tenant_name(login), actor, why);
 end $$;
 
+-- Resuming all deletion ends no tenant's own pause.
 create or replace function resume(login text, actor text, why text default null) returns void
 language plpgsql as $$
 begin
     if login is not null then
+        perform take_turn();
+        -- First, or a refusal that is recorded later would pause this tenant again.
+        perform record_refusals();
+        perform end_refusals(tenant_name(login));
         delete from tenant_pauses where tenant = tenant_name(login);
     elsif pause_reason() = 'drift' then
         perform refuse(
@@ -82,7 +50,6 @@ begin
     else
         update state set paused = false, epoch = current_epoch();
     end if;
-    perform answer_refusals(tenant_name(login));
     insert into pause_log (action, tenant, actor, reason)
     values ('resume', tenant_name(login), actor, why);
 end $$;

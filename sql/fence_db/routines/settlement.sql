@@ -1,10 +1,6 @@
 -- A worker's steps after the unlink, and the guard on settling. Each step can be sent twice.
 
--- The audit row of a completion has its fence's token as id. These are the fence's other rows.
-create or replace function audit_id(token uuid, event text) returns text language sql immutable
-return overlay(overlay(md5(token::text || event) placing '8' from 13) placing '8' from 17)::uuid;
-
--- `tokens` and `outcomes` are keyed by job id.
+-- `tokens` and `outcomes` are keyed by job id. Each audit row has its fence's token as its id.
 create or replace function complete_batch(
     actor text, tokens jsonb, outcomes jsonb, by_person boolean default false
 ) returns void language plpgsql as $$
@@ -33,10 +29,10 @@ begin
             'attemptCount', attempt_count, 'itemType', artifact_kind, 'scope', artifact_role,
             'outcome', deletion_outcome, 'bytes', artifact_bytes, 'sha256', artifact_sha256
         ), completed_at
-    from completed;
+    from completed order by installation_id;
 end $$;
 
--- `result` is one of fence_db.batches.Result.
+-- `result` is one of fence_db.protocol.batches.Result.
 create or replace function fail_fenced(worker text, fence uuid, result text, message text)
 returns void language plpgsql as $$
 declare
@@ -66,12 +62,7 @@ create or replace function settle_batch(worker text, tokens uuid[], outcomes jso
 returns void language plpgsql as $$
 begin
     perform declare_worker(worker);
-    if is_stock('boardreadyops_settle_artifact_unlink') then
-        -- The stock settle checks nothing that guard_settlement does not.
-        update artifact_unlink_fences
-        set settled_at = clock_timestamp(), outcome = outcomes ->> deletion_job_id
-        where token = any(tokens) and worker_id = worker and outcome is null;
-    elsif exists (
+    if exists (
         select from artifact_unlink_fences
         where token = any(tokens) and case when outcome is null then
             boardreadyops_settle_artifact_unlink(
@@ -104,8 +95,9 @@ declare
     stack text;
     owner text := current_setting('deletion_cutover.worker', true);
     owner_named boolean;
+    crashed boolean := has_crashed();
 begin
-    -- 0104's settle has matched the worker itself.
+    -- The application's settle has already checked that its caller owns the fence.
     get diagnostics stack = pg_context;
     owner_named := stack like '%boardreadyops_settle_artifact_unlink(text,text,uuid,text)%';
     if exists (
@@ -121,8 +113,10 @@ begin
         where evidence.agrees is not true or not case
             when (owner_named or fence.worker_id = owner)
                 and fence.token not in (select token from quarantines) then true
-            else (select true from audit_events where id = audit_id(fence.token, 'reconciled'))
-                is not null
+            else (
+                select true from audit_events
+                where id = derived_id(fence.token::text, 'reconciled')
+            ) is not null
         end
     ) then
         perform refuse(
@@ -135,14 +129,20 @@ begin
     insert into audit_events (
         id, installation_id, event_type, actor_id, subject_type, subject_id, metadata
     )
-    select audit_id(fence.token, 'failed'), job.installation_id, 'artifact.unlink_fence.failed',
-        left(btrim(fence.worker_id), 256), 'artifact', job.artifact_id,
+    select derived_id(fence.token::text, 'failed'), job.installation_id,
+        'artifact.unlink_fence.failed', left(btrim(fence.worker_id), 256), 'artifact', job.artifact_id,
         jsonb_build_object('token', fence.token, 'errorClass', job.last_error_class)
     from settled fence
     cross join lateral (
         select * from artifact_deletion_jobs where id = fence.deletion_job_id offset 0
     ) job
-    where fence.outcome = 'failed';
+    where fence.outcome = 'failed' order by job.installation_id;
+
+    insert into slow_fences (tenant)
+    with slow as (select * from settled where could_refuse(started_at, crashed))
+    select tenant_key from slow
+    union
+    select tenant from fence_owners where token = any(array(select token from slow));
     delete from fence_owners where token = any(array(select token from settled));
     delete from quarantines where token = any(array(select token from settled));
     return null;
@@ -167,7 +167,7 @@ begin
     insert into audit_events (
         id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id, metadata
     ) values (
-        audit_id(fence.token, 'reconciled'), job.installation_id,
+        derived_id(fence.token::text, 'reconciled'), job.installation_id,
         'artifact.unlink_fence.reconciled', 'user', actor, 'artifact', job.artifact_id,
         jsonb_build_object(
             'token', fence.token, 'workerId', fence.worker_id, 'outcome', verdict, 'reason', why,

@@ -33,7 +33,7 @@ def cutover(scenario, name):
 
 def recreate(scenario, name):
     """Kubernetes alone. The database is migrated beforehand, or the new pods would not be ready."""
-    scenario.run(*MIGRATE, env={"DATABASE_URL": scenario.url})
+    scenario.run(*MIGRATE, env={"DATABASE_URL": scenario.owner_url})
     old = scenario.old_deployment(name, REPLICAS)
     old["spec"]["strategy"] = {"type": "Recreate"}
     scenario.start_old_workers(old)

@@ -3,8 +3,8 @@
 import argparse
 import sys
 
+from tests.bench.arena import bench_server
 from tests.bench.worker import growth, overhead, rates
-from tests.support.postgres import Postgres
 
 PARTS = {
     "contenders": rates.report_contenders,
@@ -22,9 +22,7 @@ if unknown := set(options.parts) - set(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}")
 sys.stdout.reconfigure(line_buffering=True)
 
-# PostgreSQL's manual suggests a quarter of the memory; its default of 128 MB is for a first start.
-SETTINGS = {"shared_buffers": "2GB", "max_wal_size": "8GB", "track_commit_timestamp": "off"}
-with Postgres(settings=SETTINGS) as server:
+with bench_server() as server:
     print(f"PostgreSQL {server.version}, medians of {options.rounds} interleaved rounds")
     for part in options.parts or PARTS:
         PARTS[part](server, options.rounds)

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from fence_db.install import cutover
 from fence_db.observe import inventory
 from tests.bench.arena import WORKER, arena
 from tests.support import seed
@@ -61,11 +60,12 @@ def _grow(place, size):
     tenants = place.add_tenants(20)
     seed.add_jobs(place.connection, tenants, size // 20)
     seed.add_artifacts(place.connection, tenants, size // 20)
-    cutover.prepare(place.db, None)
+    place.prepare()
     place.rest()
     started = time.perf_counter()
-    cutover.gate(place.db, None, ())
+    place.gate()
     gate = 1000 * (time.perf_counter() - started)
+    place.catch_up()
     place.connection.execute(SETTLED_FENCES, [size])
     assert place.start([WORKER[0], "storage", "adopt"]).wait() == 0
     return tenants, gate

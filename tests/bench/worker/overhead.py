@@ -20,10 +20,10 @@ def report(server, count=1000):
     with ExitStack() as stack:
         places = before, alone, guarded = [stack.enter_context(arena(server)) for _ in range(3)]
         tenants = [place.add_tenants(1)[0] for place in places]
-        alone.apply_0104_alone()
+        alone.apply_theirs_alone()
         guarded.migrate()
         before.rest()
-        print(f"\n{'one committed insert, ms':28}{'before':>9}{'0104 alone':>12}{'guarded':>9}")
+        print(f"\n{'one committed insert, ms':28}{'before':>9}{'theirs':>12}{'guarded':>9}")
         for name, write in WRITES.items():
             runs = [list(map(_timed, [write] * 3, places, tenants)) for _ in range(count)]
             plain, theirs, ours = map(median, zip(*runs, strict=True))

@@ -40,34 +40,26 @@ def ours(place, paths):
     return [*WORKER, "--until-empty"]
 
 
-def ours_by_name(place, paths):
-    """On the application's own 0104, whose begin and settle are called for each job."""
-    place.apply_0104_alone()
-    place.connection.execute(
-        "insert into cloud_schema_migrations values ('0104_durable_artifact_unlink_fences')"
-    )
-    return ours(place, paths)
-
-
 def reference(concurrency, place, paths):
-    place.apply_0104_alone()
+    place.apply_theirs_alone()
     return [*RIVAL, "reference", str(concurrency)]
 
 
 def pgqueuer(place, paths):
-    asyncio.run(rivals.fill_pgqueuer(place.url, paths))
+    asyncio.run(rivals.fill_pgqueuer(place.owner_url, paths))
+    place.open_to_worker()
     return [*RIVAL, "pgqueuer", "500"]
 
 
 def procrastinate(place, paths):
-    asyncio.run(rivals.fill_procrastinate(place.url, paths))
+    asyncio.run(rivals.fill_procrastinate(place.owner_url, paths))
+    place.open_to_worker()
     return [*RIVAL, "procrastinate", "16"]
 
 
 # Each with a number of files that takes it a few seconds.
 CONTENDERS = {
     OURS: (ours, 20_000),
-    "unlink-worker, their 0104": (ours_by_name, 20_000),
     "reference, 2": (partial(reference, 2), 2_500),
     REFERENCE: (partial(reference, 16), 5_000),
     PGQUEUER: (pgqueuer, 20_000),

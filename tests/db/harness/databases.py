@@ -5,14 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.db.harness.site import Site
+from tests.support import application, logins
 from tests.support.postgres import Postgres
-
-# None is a superuser. `owner` owns the tables, and `web` is the application with its old worker.
-GROUPS = {"migrator": "migrator", "worker": "worker", "web": "app", "observer": "observer"}
-
-WEB_GRANTS = """
-    grant select, insert, update, delete, truncate on all tables in schema public to web
-"""
 
 # A commit survives the server's processes without fsync, and only a power cut needs more.
 QUICK = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "32MB"}
@@ -24,16 +18,15 @@ class Databases:
     def __init__(self, server):
         self.server = server
         self._templates = set()
-        for login in ("owner", *GROUPS):
-            server.create_login(login)
+        logins.create(server)
 
     @contextmanager
     def site(self, stage, folder):
-        """`stage` is empty, baseline, prepared or gated."""
+        """`stage` is empty, baseline, prepared, gated, or live: with the later migrations too."""
         database = self.server.create_database(template=self._template(stage), owner="owner")
         try:
             with Site(self.server, database, folder) as site:
-                if stage == "gated":
+                if stage in ("gated", "live"):
                     # A copy counts as restored, and so starts paused.
                     site.admin.execute("select deletion_cutover.resume(null, 'test-setup')")
                 yield site
@@ -53,23 +46,26 @@ class Databases:
         return stage
 
 
-def apply_roles(site):
-    """The DBA's part."""
-    site.admin.execute(site.fence_db("roles").stdout)
-    for login, group in GROUPS.items():
-        site.admin.execute(f"grant deletion_cutover_{group} to {login}")
+def apply_roles(site, **options):
+    logins.apply_roles(site.dba, site.fence_db("roles", **options).stdout)
 
 
-def prepare(site):
+def prepare(site, **options):
     # The first run makes what the roles are granted, and then stops for want of those grants.
-    site.fence_db("prepare", exits=None)
-    apply_roles(site)
-    site.fence_db("prepare")
+    site.fence_db("prepare", exits=None, **options)
+    apply_roles(site, **options)
+    site.fence_db("prepare", **options)
 
 
 def _create_schema(site):
     site.fence_db("create-schema", login="owner")
-    site.owner.execute(WEB_GRANTS)
+    logins.grant_to_application(site.owner)
+    apply_roles(site)
+
+
+def apply_later_migrations(site):
+    application.apply_later(site.owner)
+    logins.grant_to_application(site.owner)
     apply_roles(site)
 
 
@@ -77,6 +73,7 @@ _STEPS = {
     "baseline": ("empty", _create_schema),
     "prepared": ("baseline", prepare),
     "gated": ("prepared", Site.migrate),
+    "live": ("gated", apply_later_migrations),
 }
 
 

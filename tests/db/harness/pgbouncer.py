@@ -5,8 +5,8 @@ import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
 
-from tests.db.harness.databases import GROUPS
 from tests.db.harness.processes import wait_for
+from tests.support.logins import GROUPS
 from tests.support.postgres import PASSWORD, free_port, server_folder, unprivileged
 from tests.support.postgres_install import program
 

@@ -30,7 +30,12 @@ def failing_syscall(name, how):
 
 def obeying_permissions():
     """The words before a command, so that file modes bind it even as root."""
-    return ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    dropped = "--bounding-set=-dac_override,-dac_read_search,-fowner"
+    return ["setpriv", dropped] if os.geteuid() == 0 else []
+
+
+def as_root(*command):
+    shell.run(*([] if os.geteuid() == 0 else ["sudo", "--non-interactive"]), *command)
 
 
 class Result:
@@ -106,6 +111,12 @@ class Process:
             reply = error
         with reply:
             return reply.status, reply.read().decode()
+
+    def why_not_ready(self):
+        status, body = self.get("/health/ready")
+        answer = json.loads(body)
+        assert (status, answer["ok"]) in ((200, True), (503, False))
+        return answer.get("reason")
 
     def metrics(self):
         """Each sample by name, with its label's value after a colon."""

@@ -1,6 +1,7 @@
 """One database and one storage root, with the ways in that a user has."""
 
 import os
+import signal
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,7 @@ from tests.support import old_worker, seed
 from tests.support.proxy import Proxy
 
 MARKER = ".deletion-cutover-root"
+WITNESS = ".deletion-cutover-witness"
 REASON = "Litigation is pending"
 
 # Where a worker can be parked: a step's statement, and which way its traffic is held up.
@@ -104,6 +106,10 @@ class Site(ExitStack):
         return self.connect("owner")
 
     @cached_property
+    def dba(self):
+        return self.connect("dba")
+
+    @cached_property
     def proxy(self):
         return self.enter_context(Proxy(self.server.port))
 
@@ -187,8 +193,15 @@ class Site(ExitStack):
         assert not future.done(), f"the hold did not wait: {future.exception()}"
         return future
 
-    def lease(self, job, worker="by-hand", login="worker"):
-        connection = self.connect(login)
+    def refuse_a_hold(self, login="acme"):
+        """The writer's own short timeout spares the test the full wait."""
+        with psycopg.connect(self.url("web"), autocommit=True) as connection:
+            connection.execute("set statement_timeout = '200ms'")
+            with refused("57014"):
+                seed.add_hold(connection, login)
+
+    def lease(self, job, worker="by-hand", login="worker", connection=None):
+        connection = connection or self.connect(login)
         with connection.transaction():
             connection.execute("select set_config('deletion_cutover.worker', %s, true)", [worker])
             connection.execute(
@@ -236,6 +249,19 @@ class Site(ExitStack):
 
     def resume(self, *arguments, **options):
         return self.fence_db("resume", "--by", "responder", *arguments, login="worker", **options)
+
+    def paused_tenants(self):
+        listed = self.fence_db("hold", "list", "--json").json["paused_tenants"]
+        return {row["tenant"]: row["reason"] for row in listed}
+
+    def crash_server(self):
+        self.server.stop(signal.SIGQUIT)
+        self.restart_server()
+
+    def restart_server(self):
+        self.server.start()
+        for connection in ("admin", "web", "owner", "dba"):
+            vars(self).pop(connection, None)
 
     def settle(self, worker, *flags, **options):
         who = ["--worker", worker, "--by", "responder", "--reason", "Its node crashed"]

@@ -31,7 +31,7 @@ def main():
         serve(
             options.postgres, fsync="on", full_page_writes="on", shared_buffers="256MB"
         ) as databases,
-        databases.site("gated", Path(folder)) as site,
+        databases.site("live", Path(folder)) as site,
     ):
         report = Soak(site, options.seed, faults=options.faults, files=options.files).run(progress)
         deadlocks = site.server.log.read_text().count("deadlock detected")

@@ -83,7 +83,6 @@ class History:
     # From a refusal until the next hold or resume was sent.
     pauses: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
     kills: dict[str, float] = field(default_factory=dict)
-    server_crashes: list[float] = field(default_factory=list)
 
 
 def judge(connection, history, unlinks):
@@ -159,7 +158,4 @@ def _judge_refusals(tenant, fences, history):
 
 def _judge_pauses(tenant, fences, history):
     for start, end in history.pauses[tenant]:
-        # A refusal rolls back, so nothing flushes it: a server crash just after it can lose it.
-        crashes = [crash for crash in history.server_crashes if abs(crash - start) < 1]
-        end = min([end, *crashes])
         yield from (PAUSE_IGNORED for fence in fences if start < fence.started < end)

@@ -143,7 +143,6 @@ class Soak:
 
     def crash_server(self, slot):
         fault = self._reach(slot, *STAGES[self.chance.choice(list(STAGES))])
-        self.history.server_crashes.append(time.time())
         self.site.server.stop(signal.SIGQUIT)
         fault.deliver.set()
         self.site.server.start()

@@ -6,7 +6,7 @@ import time
 import psycopg
 
 from tests.db.soak.oracle import File, Span
-from tests.support import seed
+from tests.support import application, seed
 
 TENANTS = 12
 
@@ -17,6 +17,8 @@ class Supplier:
     def __init__(self, site, history, witness, chance):
         self._site, self._history, self._witness, self._chance = site, history, witness, chance
         self.tenants = seed.add_tenants(site.web, [f"Tenant-{n}" for n in range(TENANTS)])
+        for tenant in self.tenants[:3]:
+            application.suspend_as_user(site.web, tenant)
 
     def supply(self, count):
         with psycopg.connect(self._site.url("web")) as connection:
@@ -55,6 +57,7 @@ class Counsel:
                     self._clear_up()
                     while not stopping.is_set():
                         self._hold(self._chance.choice(list(self._tenants)))
+                    self._clear_up()
                     return
             except psycopg.OperationalError as error:
                 if error.sqlstate and error.diag.severity_nonlocalized == "ERROR":
@@ -89,10 +92,7 @@ class Counsel:
     def _rename(self, number):
         login = f"Tenant-{number}-{self._chance.getrandbits(32)}"
         try:
-            self._web.execute(
-                "update installations set account_login = %s where id = %s",
-                [login, self._tenants[number].installation_id],
-            )
+            application.rename(self._web, self._tenants[number], login)
         except psycopg.Error as error:
             if error.sqlstate != "B4401":
                 raise
@@ -101,7 +101,7 @@ class Counsel:
             self.renames += 1
 
     def _clear_up(self):
-        """After a lost connection, a hold or a refusal may stand that we never heard of."""
+        """After a lost connection, a hold or a pause may stand that we never heard of."""
         logins = [login.lower() for names in self._logins.values() for login in names]
         self._web.execute(
             "update legal_holds set active = false "

@@ -32,8 +32,10 @@ class Scenario:
         self.operator = Operator(stage, namespace, values)
         self.volume = self.cluster.volumes / self._volume_name(manifests.CLAIM)
         self.database = self._database_name(manifests.SECRET)
+        # The superuser only arranges and observes.
         self.url = stage.postgres.url(self.database)
-        self.pod_url = stage.postgres.url(self.database, host=self.cluster.host_address)
+        self.owner_url = stage.postgres.url(self.database, "owner")
+        self.pod_url = stage.pod_url(self.database)
         self._kubeconfigs = STATE / "users" / namespace
         self._databases, self._volumes = [], []
 
@@ -64,7 +66,7 @@ class Scenario:
         self.wait_gone("DeletionCutover")
         self._on_volumes("find", self.volume.name, "-mindepth", "1", "-delete")
         self.stage.postgres.drop_database(self.database)
-        self.stage.postgres.create_database(self.database, template=self.stage.template_database)
+        self.stage.new_database(self.database)
 
     def remove(self):
         self.operator.uninstall()
@@ -90,11 +92,8 @@ class Scenario:
 
     def add_database(self, secret):
         """A database from before 0104, and a Secret that holds its URL."""
-        postgres, name = self.stage.postgres, self._database_name(secret)
-        self._databases.append(
-            postgres.create_database(name, template=self.stage.template_database)
-        )
-        url = {"DATABASE_URL": postgres.url(name, host=self.cluster.host_address)}
+        self._databases.append(self.stage.new_database(self._database_name(secret)))
+        url = {"DATABASE_URL": self.stage.pod_url(self._databases[-1])}
         self.api.create(manifest("v1", "Secret", secret, stringData=url))
 
     def add_volume(self, claim):

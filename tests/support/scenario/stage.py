@@ -9,6 +9,7 @@ import yaml
 
 from fence_db.connection import Database
 from fence_db.install.application import create_schema
+from tests.support import logins
 from tests.support.cluster import images
 from tests.support.cluster.api import condition
 from tests.support.cluster.shell import REPOSITORY, locked
@@ -21,6 +22,7 @@ from tests.support.scenario.scenario import Scenario
 def open_stage(cluster):
     settings = {"max_connections": "400"}
     with Postgres(listen=cluster.host_address, tls=True, settings=settings) as postgres:
+        logins.create(postgres)
         yield Stage(cluster, postgres)
 
 
@@ -57,10 +59,17 @@ class Stage:
 
     @cached_property
     def template_database(self):
-        name = self.postgres.create_database()
-        with Database(self.postgres.url(name), application_name="tests") as database:
+        name = self.postgres.create_database(owner="owner")
+        with Database(self.postgres.url(name, "owner"), application_name="tests") as database:
             create_schema(database)
         return name
+
+    def new_database(self, name=None):
+        """From before 0104."""
+        return self.postgres.create_database(name, template=self.template_database, owner="owner")
+
+    def pod_url(self, database, login="owner"):
+        return self.postgres.url(database, login, self.cluster.host_address)
 
     @contextmanager
     def _turn(self, exclusive):

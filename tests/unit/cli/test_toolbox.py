@@ -33,3 +33,25 @@ def test_only_a_new_workers_id_tells_where_it_ran(worker, expected):
 def test_a_restarted_pod_is_no_sign_that_the_fences_owner_runs(name, restarts, expected):
     pod = {"metadata": {"name": "w"}, "status": {"containerStatuses": [{"restartCount": restarts}]}}
     assert incidents.is_first_run(pod, name) is expected
+
+
+@pytest.mark.parametrize(
+    ("pod_ready", "state", "container_ready", "deleted", "live"),
+    [
+        ("True", "running", True, False, True),
+        ("False", "running", False, False, True),
+        ("False", "running", True, False, False),
+        ("False", "running", False, True, False),
+        ("False", "terminated", False, False, False),
+    ],
+    ids=["ready", "waits out a fault", "node lost", "deleted", "exited"],
+)
+def test_a_worker_that_is_not_ready_may_still_be_live(
+    pod_ready, state, container_ready, deleted, live
+):
+    status = {
+        "conditions": [{"type": "Ready", "status": pod_ready}],
+        "containerStatuses": [{"state": {state: {}}, "ready": container_ready}],
+    }
+    metadata = {"deletionTimestamp": "2026-01-01T00:00:00Z"} if deleted else {}
+    assert is_live({"metadata": metadata, "status": status}) == live

@@ -29,12 +29,15 @@ def test_the_login_ends_at_the_last_at_sign():
 @pytest.mark.parametrize(
     ("query", "mode"),
     [
-        ("schema=public&pgbouncer=true&connection_limit=5&sslmode=require", "require"),
+        ("schema=public&pgbouncer=true&connection_limit=5&sslmode=require", "verify-full"),
+        ("sslmode=require&uselibpqcompat=true", "require"),
+        ("sslmode=require&sslaccept=accept_invalid_certs", "require"),
         ("ssl=true", "verify-full"),
         ("sslmode=no-verify", "require"),
         ("sslmode=require&sslaccept=strict", "verify-full"),
         ("sslmode=verify-full&sslaccept=accept_invalid_certs", "verify-full"),
-        ("ssl=false&sslmode=verify-ca", "verify-ca"),
+        ("ssl=false&sslmode=verify-ca&sslrootcert=/ca.pem", "verify-ca"),
+        ("sslmode=verify-ca", "verify-full"),
     ],
 )
 def test_the_strictest_tls_setting_wins(query, mode):

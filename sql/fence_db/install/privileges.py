@@ -1,0 +1,95 @@
+"""Who may do what. The roles file, the grant check and the docs all come from this table."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Literal
+
+SCHEMA = "schema deletion_cutover"
+FUNCTIONS = "all functions in schema deletion_cutover"
+SEQUENCES = "all sequences in schema deletion_cutover"
+
+_PARENTS = "installations repositories release_runs"
+_GUARDED = f"legal_holds artifacts artifact_deletion_jobs {_PARENTS}"
+_JOB_PROGRESS = """
+    status available_at attempt_count lease_owner lease_expires_at completed_at deletion_outcome
+    last_error_class last_error_message
+"""
+
+
+@dataclass(frozen=True)
+class Need:
+    """Lists are split at white space. `on` is a list of tables, or one of the constants above."""
+
+    role: Literal["worker", "app", "observer"]
+    privileges: str
+    on: str
+    why: str
+    columns: str = ""
+    # Our triggers run as whoever writes these tables, so such a write fails without this need.
+    writers_of: str = ""
+
+    @property
+    def objects(self) -> list[str]:
+        return [self.on] if self.on in (SCHEMA, FUNCTIONS, SEQUENCES) else self.on.split()
+
+    @property
+    def clause(self) -> str:
+        columns = f" ({', '.join(self.columns.split())})" if self.columns else ""
+        return ", ".join(privilege + columns for privilege in self.privileges.split())
+
+
+NEEDS = [
+    Need("worker", "usage", SCHEMA, "Reach the routines"),
+    Need("worker", "execute", FUNCTIONS, "Call them"),
+    Need("worker", "select", "cloud_schema_migrations migrations", "Check the schema"),
+    Need("worker", "select", "state expected_catalog tenant_pauses", "See a pause or drift"),
+    Need("worker", "select", f"{_GUARDED} former_names former_claims", "Find owners and holds"),
+    Need("worker", "update", "artifact_deletion_jobs", "Lease and end jobs", _JOB_PROGRESS),
+    Need("worker", "select insert", "artifact_unlink_fences audit_events", "Fence and audit"),
+    Need("worker", "update", "artifact_unlink_fences", "Settle", "settled_at outcome"),
+    Need("worker", "select insert delete", "fence_owners quarantines", "Fence and settle"),
+    Need("worker", "update", "state", "Pause, resume, and register the volume",
+         "owner attempt digest paused epoch volume"),
+    Need("worker", "insert delete", "tenant_pauses", "Pause and resume a tenant"),
+    Need("worker", "insert", "pause_log", "Record who did"),
+    Need("worker", "select update", "witness", "Notice a restore"),
+    Need("worker", "select", SEQUENCES, "See refused holds"),
+    Need("worker", "select update", "refusal_slots", "Record them"),
+    Need("worker", "select insert delete", "refusals slow_fences", "Record them"),
+    Need("worker", "select insert", "crash_canary", "Notice a server crash"),
+    Need("worker", "select delete", "owed_audit", "Write a hold's delayed audit row"),
+    Need("worker", "select", "runner_registrations", "The application's audit trigger",
+         "id installation_id"),
+    Need("worker", "select", "artifact_export_copy_reservations", "The application's 0110"),
+    Need("worker", "select insert update", "historical_user_snapshot_mutation_epochs",
+         "The application's 0118"),
+
+    Need("app", "usage", SCHEMA, "Reach the guards", writers_of=_GUARDED),
+    Need("app", "execute", FUNCTIONS, "Run them", writers_of=_GUARDED),
+    Need("app", "select", "artifact_unlink_fences", "See fences", writers_of=_GUARDED),
+    Need("app", "select", "fence_owners", "See fences", writers_of=f"legal_holds {_PARENTS}"),
+    Need("app", "select", "artifact_deletion_jobs", "Find a fence's path",
+         writers_of=f"artifacts artifact_deletion_jobs {_PARENTS}"),
+    Need("app", "select", "artifacts release_runs repositories", "Find a shared file's owners",
+         writers_of=f"artifacts {_PARENTS}"),
+    Need("app", "insert", "former_claims", "Record them", writers_of=f"artifacts {_PARENTS}"),
+    Need("app", "select", "installations former_claims", "Find owners", writers_of=_PARENTS),
+    Need("app", "select insert", "former_names", "Follow a rename", writers_of=_PARENTS),
+    Need("app", "select update", SEQUENCES, "Remember a refused hold", writers_of="legal_holds"),
+    Need("app", "select update", "refusal_slots", "End its pause", writers_of="legal_holds"),
+    Need("app", "select delete", "refusals slow_fences", "End its pause", writers_of="legal_holds"),
+    Need("app", "select", "tenant_pauses crash_canary", "`fence-db hold`"),
+    Need("app", "insert", "refusals", "`fence-db hold`"),
+    Need("app", "select insert delete", "owed_audit", "`fence-db hold`"),
+
+    Need("observer", "select", "artifact_unlink_fences", "`fence-db inspect`",
+         "started_at settled_at"),
+]  # fmt: skip
+
+
+def roles_file() -> str:
+    grants = [(need.role, need.clause, on) for need in NEEDS for on in need.objects]
+    grants += [(role, "usage", "schema public") for role in ("worker", "app", "observer")]
+    rows = ",\n            ".join("('{}', '{}', '{}')".format(*grant) for grant in grants)
+    template = (files(__package__) / "roles.sql").read_text(encoding="utf-8")
+    return template.format(needs=rows)

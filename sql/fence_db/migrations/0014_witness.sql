@@ -1,0 +1,11 @@
+-- The database's half of the witness. The other half is a file's name on the volume.
+create table witness (
+    only_row boolean primary key default true check (only_row),
+    count bigint not null default 0,
+    -- A hash of the holds and pauses that stood when the count last advanced.
+    protections bigint not null default 0,
+    -- The highest count that this volume is known to have stored.
+    volume uuid,
+    volume_count bigint not null default 0
+);
+insert into witness default values;

@@ -1,0 +1,151 @@
+-- Leasing jobs, putting them off, and giving them back.
+
+-- Only a transaction that has called this can lease a job or settle a fence.
+create or replace function declare_worker(worker text) returns void language sql as $$
+    select set_config('deletion_cutover.worker', worker, true)
+$$;
+
+-- Raise this, and PROTOCOL in protocol/batches.py, when an earlier release's worker must not erase
+-- any more. It then finishes its batch, and gets no other.
+create or replace function worker_protocol() returns integer language sql immutable as $$
+    select 2
+$$;
+
+-- A deferral costs no attempt. Only another driver's job, which can never run, is given up.
+create or replace function defer(worker text, job_ids text[], reason deferral) returns void
+language plpgsql as $$
+declare
+    delay interval := case reason
+        when 'unlink_not_attempted' then interval '0'
+        when 'tenant_busy' then interval '1 second'
+        when 'begin_refused' then interval '1 minute'
+        when 'unresolved_fence' then
+            (select least(now() - min(started_at), interval '5 minutes') from open_fences())
+        else interval '30 minutes'
+    end;
+begin
+    if reason = 'unsupported_storage_driver' then
+        perform boardreadyops_fail_artifact_deletion(
+            id, worker, now(), now(), false, reason::text, 'Only local files are erased.'
+        ) from unnest(job_ids) id;
+        return;
+    end if;
+    update artifact_deletion_jobs
+    set status = 'available', available_at = clock_timestamp() + delay,
+        lease_owner = null, lease_expires_at = null, attempt_count = greatest(attempt_count - 1, 0),
+        last_error_class = reason, last_error_message = 'Deferred. The file was not touched.'
+    where id = any(job_ids) and lease_owner = worker;
+end $$;
+
+-- `lease` names this claim, so that a begin delayed on the wire cannot fence a later claim's jobs.
+create or replace function claim_batch(worker text, size integer, protocol integer default null)
+returns table (job_id text, installation text, lease timestamptz) language plpgsql as $$
+declare
+    ids text[];
+    installations text[];
+begin
+    perform require_fresh_snapshots();
+    if protocol is distinct from worker_protocol() then
+        perform refuse(
+            'WorkerOutdated',
+            'the database was upgraded, so this worker stands down; replace it with the new release',
+            'B4403'
+        );
+    elsif pause_reason() is not null then
+        return;
+    end if;
+    perform declare_worker(worker);
+    -- Losing a lease in a crash is harmless, and the fence's commit flushes it anyway.
+    set local synchronous_commit = off;
+    perform pg_advisory_xact_lock(claim_lock());
+    lease := clock_timestamp() + interval '120 seconds';
+    -- The application's claim leases at most 100 jobs a call.
+    while size > 0 loop
+        begin
+            select array_agg(deletion_job_id), array_agg(installation_id) into ids, installations
+            from boardreadyops_claim_artifact_deletions(worker, now(), lease, size);
+        exception when integrity_constraint_violation or data_exception or raise_exception then
+            return query select *, lease from claim_one_by_one(worker, lease, size);
+            return;
+        end;
+        return query select *, lease from unnest(ids, installations);
+        exit when ids is null or cardinality(ids) < 100;
+        size := size - 100;
+    end loop;
+end $$;
+
+-- The application's claim is one statement, so a single bad job fails it for all. This does the
+-- same work a job at a time, and passes over a job that cannot be written.
+create or replace function claim_one_by_one(worker text, lease timestamptz, size integer)
+returns table (job_id text, installation text) language plpgsql as $$
+declare
+    job artifact_deletion_jobs;
+    candidate text;
+    handled integer := 0;
+    failure text;
+begin
+    for candidate in
+        select id from artifact_deletion_jobs where status = 'leased' and lease_expires_at <= now()
+        union all (
+            select id from artifact_deletion_jobs
+            where status = 'available' and available_at <= now()
+            order by available_at, created_at, id
+        )
+    loop
+        begin
+            select * into job from artifact_deletion_jobs
+            where id = candidate and not exists (select from is_fenced(candidate))
+                and (status = 'available' or lease_expires_at <= now())
+            for update skip locked;
+            continue when not found;
+            update artifact_deletion_jobs
+            set status = 'leased', lease_owner = worker, lease_expires_at = lease,
+                attempt_count = least(attempt_count + 1, max_attempts),
+                last_error_class = null, last_error_message = null
+            where id = job.id;
+            if job.attempt_count < job.max_attempts then
+                return query select job.id, job.installation_id;
+            elsif exists (
+                select from at_home(job.installation_id, job.repository_id, job.release_run_id)
+            ) then
+                perform boardreadyops_fail_artifact_deletion(
+                    job.id, worker, now(), now(), false, 'attempts_exhausted',
+                    'The job has no attempt left. The file was not touched.'
+                );
+            else
+                -- The application refuses the audit row that a dead letter needs.
+                perform defer(worker, array[job.id], 'owner_changed');
+            end if;
+            handled := handled + 1;
+            exit when handled >= size;
+        exception when integrity_constraint_violation or data_exception or raise_exception then
+            failure := sqlstate;
+        end;
+    end loop;
+    if handled = 0 and failure is not null then
+        perform refuse(
+            'ClaimRefused',
+            format('a constraint or trigger refuses to lease every job that is due (%s)', failure),
+            'B4403'
+        );
+    end if;
+end $$;
+
+-- Returns leases that have no fence: `job_ids` of one claim, or, with a null `lease`, all of the
+-- worker's after a claim whose answer was lost. The turn lets a begin that is still running end.
+create or replace function give_back(
+    worker text, lease timestamptz, reason deferral, job_ids text[]
+) returns void language plpgsql as $$
+begin
+    if lease is null then
+        perform pg_advisory_xact_lock(claim_lock());
+    end if;
+    perform take_turn();
+    perform defer(worker, array(
+        select id from artifact_deletion_jobs job
+        where status = 'leased' and lease_owner = worker
+            and (lease is null or lease_expires_at = lease and id = any(job_ids))
+            and job.id not in (select * from fenced_jobs())
+        for update skip locked
+    ), reason);
+end $$;

@@ -1,0 +1,123 @@
+-- Remembering that a hold was refused, so that its tenant's deletion stays paused.
+--
+-- The refused transaction rolls back, and only a sequence outlives a rollback. So it writes a memo
+-- into one of 32 sequences, the slots. A worker soon copies the memos into the table `refusals`,
+-- which frees the slots. Until then the memo itself pauses the tenant.
+--
+-- A memo can be lost in two ways: all slots are full, which slot 0 records, or the server crashes
+-- before the sequence reaches the disk. Either way, every tenant whose fence could have refused a
+-- hold is then paused.
+
+-- A memo is these 40 bits, followed by 24 random ones that tell two refusals of a tenant apart.
+create or replace function tenant_hash(tenant text) returns bigint language sql immutable as $$
+    select hashtextextended(tenant, 0) >> 24
+$$;
+
+create or replace function unanswered_slots() returns table (slot integer, memo bigint)
+language plpgsql as $$
+#variable_conflict use_column
+begin
+    -- From PostgreSQL 18, a sequence that we may not read looks like an unused one.
+    if not (select bool_and(has_sequence_privilege(memory, 'select')) from refusal_slots) then
+        raise insufficient_privilege using message = 'permission denied for the refusal sequences';
+    end if;
+    return query select slot, memo from refusal_slots, pg_sequence_last_value(memory) memo
+    where memo not in (0, answered);
+end $$;
+
+create or replace function remember_refusal(tenant text) returns void language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock(slots_lock());
+    perform nextval('refusal_count');
+    -- The tenant's own slot, or else a free one, or else slot 0.
+    perform setval(
+        (
+            select memory from refusal_slots left join unanswered_slots() taken using (slot)
+            where slot = 0 or memo >> 24 = tenant_hash(tenant)
+                -- A slot that this transaction freed is taken again when it rolls back.
+                or memo is null and answered_in is distinct from pg_current_xact_id()
+            order by slot = 0, memo is null, slot limit 1
+        ),
+        (tenant_hash(tenant) << 24) | (random() * 16777215)::bigint
+    );
+end $$;
+
+create or replace function has_crashed() returns boolean language sql stable as $$
+    select not exists (select from crash_canary)
+$$;
+
+-- A healthy batch ends well within this. After a crash every fence counts, since nobody knows how
+-- long a hold had waited for it.
+create or replace function could_refuse(started_at timestamptz, crashed boolean) returns boolean
+language sql as $$
+    select crashed or started_at < clock_timestamp() - hold_wait() / 2
+$$;
+
+create or replace function unrecorded_refusals() returns table (tenant text, reason text)
+language plpgsql as $$
+#variable_conflict use_column
+declare
+    hashes bigint[];
+    overflowed boolean;
+    crashed boolean := has_crashed();
+begin
+    select array_agg(memo >> 24) filter (where slot > 0), bool_or(slot = 0)
+    into hashes, overflowed from unanswered_slots();
+    if hashes is not null then
+        return query select tenant, 'hold_refused' from known_tenants() tenant
+        where tenant_hash(tenant) = any(hashes);
+    end if;
+    if overflowed or crashed then
+        return query select tenant, 'hold_maybe_refused' from (
+            select tenant from open_fences() where could_refuse(started_at, crashed)
+            union
+            select tenant from slow_fences
+        ) suspects;
+    end if;
+end $$;
+
+create or replace function standing_refusals()
+returns table (tenant text, reason text, at timestamptz) language plpgsql as $$
+#variable_conflict use_column
+begin
+    -- In the order in which a refusal moves, so that one that is recorded meanwhile is not missed.
+    return query select tenant, reason, now() from unrecorded_refusals();
+    return query select tenant, reason, at from refusals;
+end $$;
+
+create or replace function record_refusals() returns void
+language plpgsql set lock_timeout = '4s' as $$
+declare
+    slots integer[];
+    memos bigint[];
+    -- By then, a refusal that such a fence caused has written its memo.
+    stale uuid[] := array(select id from slow_fences where settled_at < now() - 5 * hold_wait());
+begin
+    if stale = '{}' and not has_crashed() and not exists (select from unanswered_slots()) then
+        return;
+    end if;
+    perform take_turn();
+    perform commit_durably();
+    select array_agg(slot), array_agg(memo) into slots, memos from unanswered_slots();
+    perform from refusal_slots where slot = any(slots) for update nowait;
+
+    insert into refusals (tenant, reason) select * from unrecorded_refusals();
+    update refusal_slots set answered = memo, answered_in = pg_current_xact_id()
+    from unnest(slots, memos) recorded (slot, memo) where refusal_slots.slot = recorded.slot;
+    insert into crash_canary default values on conflict do nothing;
+    set local lock_timeout = '50ms';
+    delete from slow_fences where id = any(stale);
+exception when lock_not_available then
+    -- A hold is landing on these rows. They keep pausing their tenants until the next call.
+    return;
+end $$;
+
+-- A hold has landed, or a person has resumed the tenant.
+create or replace function end_refusals(name text) returns void language plpgsql as $$
+begin
+    update refusal_slots set answered = memo, answered_in = pg_current_xact_id()
+    from unanswered_slots() taken
+    where refusal_slots.slot = taken.slot and taken.slot > 0 and memo >> 24 = tenant_hash(name);
+    delete from refusals where tenant = name;
+    delete from slow_fences where tenant = name;
+end $$;

@@ -1,0 +1,152 @@
+-- The triggers. Their names sort before the application's, so they fire first.
+
+-- False in a logical replication worker. The publisher's guards have judged its rows, and an error
+-- here would stop the subscription, so that no later hold arrives. A person who sets replica mode
+-- is still guarded.
+create or replace function is_local_write() returns boolean language plpgsql stable as $$
+begin
+    if pg_catalog.current_setting('session_replication_role') <> 'replica' then
+        return true;
+    end if;
+    return not exists (
+        select from pg_catalog.pg_stat_subscription where pid = pg_catalog.pg_backend_pid()
+    );
+end $$;
+
+create or replace function skip_row() returns trigger language plpgsql as $$
+begin
+    return null;
+end $$;
+
+create or replace function forbid() returns trigger language plpgsql as $$
+begin
+    raise using message = tg_argv[0], errcode = coalesce(tg_argv[1], 'B4401');
+end $$;
+
+create or replace function create_triggers() returns void language plpgsql as $$
+declare
+    guard record;
+begin
+    perform reserve_0104();
+
+    -- An old worker's claim gets no row. An error would crash the other loops in its process.
+    create or replace trigger a_deletion_cutover_lock_out
+        before update of status, lease_owner on artifact_deletion_jobs for each row
+        when (
+            coalesce(current_setting('deletion_cutover.worker', true), '') = '' and (
+                new.status = 'leased' and new.lease_owner is distinct from old.lease_owner
+                or old.status = 'leased' and new.last_error_class = 'lease_expired'
+            ) and is_local_write()
+        ) execute function skip_row();
+    create or replace trigger a_deletion_cutover_job
+        before delete or update of
+            id, artifact_id, installation_id, repository_id, release_run_id, storage_driver,
+            storage_path, deletion_reason, artifact_kind, artifact_role, artifact_sha256,
+            artifact_bytes
+        on artifact_deletion_jobs for each row
+        when (is_local_write()) execute function guard_fenced_job();
+    create or replace trigger a_deletion_cutover_job_truncate
+        before truncate on artifact_deletion_jobs
+        when (is_local_write()) execute function guard_job_truncate();
+
+    create or replace trigger a_deletion_cutover_hold
+        before insert or update of active, tenant_id, scope, scope_id on legal_holds for each row
+        when (new.active and is_local_write()) execute function admit_hold();
+    create or replace trigger a_deletion_cutover_hold_landed
+        after insert or update of active, tenant_id, scope, scope_id on legal_holds for each row
+        when (new.active and is_local_write()) execute function hold_landed();
+
+    create or replace trigger a_deletion_cutover_fence
+        before insert on artifact_unlink_fences for each row
+        when (
+            new.settled_at is null and current_setting('deletion_cutover.judged', true)
+                is distinct from pg_current_xact_id()::text
+            and is_local_write()
+        ) execute function admit_fence();
+    create or replace trigger a_deletion_cutover_fence_edit
+        before update on artifact_unlink_fences for each row
+        when (
+            (
+                old.settled_at is not null or new.settled_at is null
+                or (new.token, new.deletion_job_id, new.tenant_key, new.worker_id, new.started_at)
+                <> (old.token, old.deletion_job_id, old.tenant_key, old.worker_id, old.started_at)
+            ) and is_local_write()
+        ) execute function forbid('a fence can only be settled, once');
+    create or replace trigger a_deletion_cutover_settlement
+        after update on artifact_unlink_fences referencing new table as settled
+        when (is_local_write()) execute function guard_settlement();
+    create or replace trigger a_deletion_cutover_fence_delete
+        before delete on artifact_unlink_fences for each row
+        when (old.settled_at is null and is_local_write())
+        execute function forbid('an unresolved fence cannot be deleted');
+    create or replace trigger a_deletion_cutover_fence_truncate
+        before truncate on artifact_unlink_fences when (is_local_write())
+        execute function forbid('fences cannot be truncated; delete the settled ones');
+
+    -- A cascade may remove audit rows. The application's own trigger guards its other events,
+    -- except in replica mode.
+    create or replace trigger a_deletion_cutover_audit
+        before update or delete on audit_events for each row
+        when (
+            pg_trigger_depth() = 0 and (
+                old.event_type like 'artifact.%' or old.event_type like 'legal_hold.%'
+                or current_setting('session_replication_role') = 'replica'
+            ) and is_local_write()
+        ) execute function forbid('audit events are append-only', '55000');
+    create or replace trigger a_deletion_cutover_audit_truncate
+        before truncate on audit_events when (is_local_write())
+        execute function forbid('audit events are append-only', '55000');
+
+    create or replace trigger a_deletion_cutover_artifact
+        before insert or update of storage_path on artifacts for each row
+        when (is_local_write()) execute function guard_artifact_path();
+    create or replace trigger a_deletion_cutover_claim
+        before delete or update of storage_path on artifacts for each row
+        when (is_local_write()) execute function remember_claim();
+    create or replace trigger a_deletion_cutover_job_path
+        before insert or update of storage_path on artifact_deletion_jobs for each row
+        when (is_local_write()) execute function guard_artifact_path();
+
+    create or replace trigger a_deletion_cutover_rename
+        before update of account_login on installations for each row
+        when (lower(new.account_login) <> lower(old.account_login) and is_local_write())
+        execute function guard_owner_change();
+    create or replace trigger a_deletion_cutover_uninstall
+        before delete on installations for each row
+        when (is_local_write()) execute function guard_owner_change();
+    create or replace trigger a_deletion_cutover_transfer
+        before update of installation_id on repositories for each row
+        when (new.installation_id <> old.installation_id and is_local_write())
+        execute function guard_owner_change();
+    create or replace trigger a_deletion_cutover_run_move
+        before update of repository_id on release_runs for each row
+        when (new.repository_id <> old.repository_id and is_local_write())
+        execute function guard_owner_change();
+    for guard in select unnest(array['installations', 'repositories', 'release_runs']) as parent
+    loop
+        execute format(
+            'create or replace trigger a_deletion_cutover_parent before delete or update of id '
+            'on %I for each row when (is_local_write()) execute function guard_fenced_parent()',
+            guard.parent
+        );
+        execute format(
+            'create or replace trigger a_deletion_cutover_parents_claims before delete '
+            'on %I for each row when (is_local_write()) execute function remember_parents_claims()',
+            guard.parent
+        );
+    end loop;
+end $$;
+
+-- An ordinary trigger does not fire in replica mode.
+create or replace function enable_triggers_always() returns void language plpgsql as $$
+declare
+    guard record;
+begin
+    for guard in
+        select tgrelid::regclass as guarded, tgname
+        from pg_trigger join pg_class on pg_class.oid = tgrelid
+        where starts_with(tgname, 'a_deletion_cutover_') and relnamespace = 'public'::regnamespace
+    loop
+        execute format('alter table %s enable always trigger %I', guard.guarded, guard.tgname);
+    end loop;
+end $$;

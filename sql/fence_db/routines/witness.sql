@@ -1,0 +1,70 @@
+-- Noticing that the database went back in time, and so may have lost a hold.
+--
+-- The epoch shows a promotion or a restore that PostgreSQL itself can see. A disk snapshot or a
+-- branch shows only against the volume: workers advance a count here, and then on the volume.
+
+-- Some services refuse to tell. The witness then stands alone.
+create or replace function timeline() returns text language plpgsql as $$
+begin
+    return left(pg_walfile_name(pg_current_wal_lsn()), 8);
+exception when others then
+    return null;
+end $$;
+
+-- A physical restore or a promotion starts a timeline. A logical restore makes the table anew,
+-- and a copy is another database.
+create or replace function current_epoch() returns text language sql as $$
+    select concat_ws(
+        '/', system_identifier, timeline(), 'deletion_cutover.state'::regclass::oid, pg_database.oid
+    ) from pg_control_system(), pg_database where datname = current_database()
+$$;
+
+create or replace function protections_hash() returns bigint language sql stable as $$
+    select coalesce(bit_xor(hashtextextended(protection, 0)), 0) from (
+        select concat_ws(' ', 'hold', id, tenant_id) from legal_holds where active
+        union all
+        select 'pause ' || tenant from tenant_pauses
+        union all
+        select 'refusal ' || id from refusals
+        union all
+        select 'pause' from state where paused
+    ) standing (protection)
+$$;
+
+-- `seen` is the volume's count, read before this call. Returns the count that it must now store.
+create or replace function advance_witness(seen bigint, erased boolean) returns bigint
+language plpgsql as $$
+declare
+    standing bigint := protections_hash();
+begin
+    perform commit_durably();
+    -- Catching up lets one resume end the pause.
+    update witness set count = seen where count < seen;
+    if found then
+        update state set epoch = 'rewound';
+    end if;
+    update witness set count = count + 1, protections = standing
+    where erased or protections <> standing;
+    return (select count from witness);
+end $$;
+
+create or replace function confirm_witness(marked_volume uuid, stored bigint) returns void
+language plpgsql as $$
+begin
+    -- Losing this in a crash only hides a copy of the volume that is a moment old.
+    set local synchronous_commit = off;
+    update witness set volume = marked_volume, volume_count = stored
+    where marked_volume = (select volume from state)
+        and (volume is distinct from marked_volume or volume_count < stored);
+end $$;
+
+-- For a begin. The connection may lead to another database than it did a moment ago.
+create or replace function require_witness(marked_volume uuid, seen bigint) returns void
+language plpgsql as $$
+begin
+    if marked_volume is distinct from (select volume from state) then
+        perform refuse('WrongVolume', 'the database knows another storage volume', 'B4403');
+    elsif seen > (select count from witness) then
+        perform refuse('Rewound', 'the database is older than its volume', 'B4403');
+    end if;
+end $$;

@@ -1,0 +1,135 @@
+"""A fault of the site costs at most one batch and no attempt. One bad job stops no other: G14."""
+
+import pytest
+
+from tests.db.harness.databases import apply_roles
+from tests.db.harness.processes import obeying_permissions, wait_for
+from tests.support import application, seed
+
+JOBS = "artifact_deletion_jobs"
+FIRST_BATCH = 16
+
+# What the application's own functions and triggers need, and whether it is needed after the unlink.
+THEIR_TABLES = {
+    "runner_registrations": True,
+    "artifact_export_copy_reservations": False,
+    "historical_user_snapshot_mutation_epochs": True,
+}
+
+
+def revoke(site, table):
+    site.owner.execute(f"revoke all on {table} from deletion_cutover_worker")
+
+
+def backlog(site, count=600):
+    jobs = site.queue(count=count)
+    application.suspend_as_user(site.web, jobs[0].tenant)
+    site.unlink_worker("storage", "adopt")
+    return jobs
+
+
+def assert_finishes_by_itself(site, worker, jobs):
+    site.wait_until_empty()
+    attempts = site.rows(f"select distinct deletion_outcome, attempt_count from {JOBS}")
+    assert (site.kept(jobs), attempts) == ([], [("deleted", 1)])
+    wait_for(lambda: worker.why_not_ready() is None, "the worker to be ready")
+
+
+@pytest.mark.parametrize("table", THEIR_TABLES)
+def test_d34_a_worker_that_lacks_a_grant_begins_no_fence_and_names_it(site, table):
+    jobs = backlog(site)
+    revoke(site, table)
+    worker = site.start_worker(lanes=2)
+    wait_for(lambda: table in worker.get("/health/ready")[1], "the cause to show")
+    assert (site.kept(jobs), site.fences()) == (jobs, [])
+
+    apply_roles(site)
+    assert_finishes_by_itself(site, worker, jobs)
+
+
+@pytest.mark.parametrize("table", THEIR_TABLES)
+def test_d34_a_need_that_arrives_in_mid_purge_costs_at_most_one_batch(site, table):
+    jobs = backlog(site)
+    worker, go_on = site.park_worker("after claim")
+    revoke(site, table)
+    go_on()
+    wait_for(lambda: len(worker.events("waiting")) > 4, "the worker to probe")
+    assert table in worker.get("/health/ready")[1]
+    erased = len(jobs) - len(site.kept(jobs))
+    assert erased == len(site.unresolved()) == FIRST_BATCH * THEIR_TABLES[table]
+
+    apply_roles(site)
+    assert_finishes_by_itself(site, worker, jobs)
+
+
+def test_d34_one_lanes_fault_stops_the_others(site):
+    """Their rehearsal passes: the account that needs the grant has no job left to try."""
+    (suspended,) = backlog(site, 1)
+    worker, go_on = site.park_worker("after begin", lanes=3)
+    site.owner.execute(f"""
+        create table quota (used integer);
+        create function charge() returns trigger language plpgsql
+            as $$ begin insert into public.quota values (1); return new; end $$;
+        create trigger charge before update on {JOBS} for each row
+            when (new.id = '{suspended.id}' and new.status = 'completed') execute function charge()
+    """)
+    go_on()
+    wait_for(lambda: "quota" in worker.get("/health/ready")[1], "the cause to show")
+    jobs = seed.seed(site.url("web"), site.root, ["globex"], jobs=200)
+    probes = len(worker.events("waiting"))
+    wait_for(lambda: len(worker.events("waiting")) > probes + 3, "the worker to probe")
+    assert site.kept(jobs) == jobs
+
+    site.owner.execute("grant insert on quota to worker")
+    assert_finishes_by_itself(site, worker, jobs)
+
+
+@pytest.mark.parametrize("tenants", [1, 40])
+def test_d34_a_check_that_refuses_every_completion_costs_one_batch(site, tenants):
+    logins = [f"tenant-{number}" for number in range(tenants)]
+    jobs = seed.seed(site.url("web"), site.root, logins, jobs=200 // tenants)
+    worker, go_on = site.park_worker("after claim")
+    site.owner.execute(f"alter table {JOBS} add constraint never check (deletion_outcome is null)")
+    go_on()
+    wait_for(lambda: len(worker.events("settlement_delayed")) > min(tenants, 16) + 1, "retries")
+    assert len(site.kept(jobs)) == len(jobs) - FIRST_BATCH
+
+    site.owner.execute(f"alter table {JOBS} drop constraint never")
+    site.let_time_pass()
+    wait_for(lambda: site.wake_jobs() or not site.kept(jobs), "the files to go")
+    assert_finishes_by_itself(site, worker, jobs)
+
+
+def test_a_volume_that_turns_read_only_costs_no_attempt(site):
+    jobs = backlog(site, 50)
+    worker, go_on = site.park_worker("after begin", prefix=obeying_permissions())
+    folders = list(site.root.glob("**/"))
+    for folder in folders:
+        folder.chmod(0o555)
+    go_on()
+    wait_for(lambda: worker.why_not_ready() == "VolumeNotWritable", "the breaker")
+    assert (site.unresolved(), site.value(f"select max(attempt_count) from {JOBS}")) == ([], 0)
+
+    for folder in reversed(folders):
+        folder.chmod(0o755)
+    assert_finishes_by_itself(site, worker, jobs)
+
+
+def test_d38_a_job_with_no_attempt_left_becomes_a_dead_letter_and_the_others_go(site):
+    spent, *others = site.queue(count=150)
+    site.web.execute(f"update {JOBS} set attempt_count = max_attempts where id = %s", [spent.id])
+    site.drain()
+    assert site.kept([spent, *others]) == [spent]
+    assert site.outcomes([spent]) == ["dead_letter"]
+    (event,) = site.audit("artifact.object.deletion_failed")
+    assert event.metadata["errorClass"] == "attempts_exhausted"
+
+
+def test_d38_a_job_that_cannot_be_written_at_all_stops_no_other_and_is_reported(site):
+    stuck, *others = site.queue(count=150)
+    site.owner.execute(f"alter table {JOBS} add check (id <> '{stuck.id}') not valid")
+    worker = site.start_worker()
+    wait_for(lambda: site.kept([stuck, *others]) == [stuck], "the others to go")
+    wait_for(lambda: worker.why_not_ready() == "ClaimRefused", "the cause to show")
+    later = site.queue("globex")
+    wait_for(lambda: not site.kept(later), "a later job to go")

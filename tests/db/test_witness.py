@@ -1,0 +1,146 @@
+"""A database that went back in time, and a volume that is an old copy."""
+
+import shutil
+
+import pytest
+
+from tests.db.harness.processes import obeying_permissions, wait_for
+from tests.db.harness.site import WITNESS
+from tests.support import seed
+
+
+def put_back(site, backup):
+    epoch = "select deletion_cutover.timeline()"
+    before = site.value(epoch)
+    site.server.put_back(backup)
+    site.restart_server()
+    assert site.value(epoch) == before
+
+
+def count_on(root):
+    return max((int(file.name) for file in root.glob(f"{WITNESS}/*")), default=0)
+
+
+@pytest.mark.parametrize("lost", ["hold", "pause", "refusal"])
+def test_d26_a_backup_put_back_pauses_deletion_before_any_unlink(lone_site, lost):
+    site = lone_site
+    stuck, *jobs = site.queue(count=21)
+    site.unlink_worker("storage", "adopt")
+    backup = site.server.copy_data("backup")
+    if lost == "hold":
+        seed.add_hold(site.web, "acme")
+    elif lost == "pause":
+        site.fence_db("pause", "--tenant", "acme", "--by", "responder", login="worker")
+    else:
+        site.fence(stuck)
+        site.refuse_a_hold()
+    site.drain()
+
+    put_back(site, backup)
+    for _ in range(2):
+        assert "restored" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs
+    assert site.fence_db("status", "--json").json["paused"] == "restored"
+
+    site.resume()
+    site.drain()
+    assert site.kept(jobs) == []
+
+
+def test_d26_a_running_worker_remembers_a_hold_that_met_no_job(lone_site):
+    site = lone_site
+    jobs = seed.add_jobs(site.web, [site.tenant()], 20, due_in="1 hour")
+    seed.write_files(site.root, [job.path for job in jobs])
+    worker = site.start_worker(lanes=2)
+    backup = site.server.copy_data("backup")
+    seed.add_hold(site.web, "acme")
+    wait_for(lambda: count_on(site.root), "the worker to see the hold")
+
+    put_back(site, backup)
+    site.wake_jobs()
+    wait_for(lambda: worker.metrics().get("unlink_deletion_paused:restored"), "the pause")
+    assert site.kept(jobs) == jobs
+
+
+def test_d26_a_backup_from_before_an_erasure_shows_even_if_the_volume_is_adopted_anew(lone_site):
+    site = lone_site
+    site.queue()
+    backup = site.server.copy_data("backup")
+    site.drain()
+    put_back(site, backup)
+    jobs = site.queue("globex")
+    site.unlink_worker("storage", "adopt", "--replace")
+    assert "restored" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs
+
+
+def test_d26_a_database_swapped_between_claim_and_begin_fences_nothing(site):
+    """As behind a pooler, where the worker sees no connection end."""
+    site.queue("first")
+    site.drain()
+    jobs = site.queue(count=3)
+    worker, go_on = site.park_worker("after claim")
+    site.owner.execute("update deletion_cutover.witness set count = 0, volume_count = 0")
+    go_on()
+    wait_for(lambda: worker.metrics().get("unlink_deletion_paused:restored"), "the pause")
+    assert site.kept(jobs) == jobs
+    assert {site.job(job).attempt_count for job in jobs} == {0}
+
+
+def test_an_old_copy_of_the_volume_is_refused_until_it_is_adopted(site):
+    site.queue("first")
+    site.drain()
+    copy = {"ARTIFACT_STORAGE_ROOT": shutil.copytree(site.root, site.folder / "copy")}
+    site.queue("second")
+    site.drain()
+    jobs = site.queue(count=3)
+
+    assert "older copy" in site.drain(exits=1, **copy).text
+    assert "StaleVolume" in site.unlink_worker("preflight", exits=1, **copy).text
+    assert site.outcomes(jobs) == ["available"] * 3
+
+    site.unlink_worker("storage", "adopt", "--replace", **copy)
+    site.drain(**copy)
+    assert site.outcomes(jobs) == ["missing"] * 3
+
+
+def test_an_old_copy_of_the_volume_is_no_evidence_for_a_settlement(site):
+    site.unlink_worker("storage", "adopt")
+    copy = shutil.copytree(site.root, site.folder / "copy")
+    site.queue("first")
+    site.drain()
+    lease = site.fence(*site.queue())
+    result = site.settle(lease.worker, "--stopped", "--yes", exits=1, ARTIFACT_STORAGE_ROOT=copy)
+    assert result.json["left"] == 1
+
+
+def test_many_workers_advance_one_count_and_never_doubt_each_other(site):
+    tenant = site.tenant()
+    site.unlink_worker("storage", "adopt")
+    workers = [site.start_worker(lanes=2) for _ in range(3)]
+
+    def churn():
+        site.queue(tenant, 20)
+        seed.add_hold(site.web, "another")
+        return count_on(site.root) > 40
+
+    wait_for(churn, "the count to advance")
+    for worker in workers:
+        worker.stop()
+        assert worker.events("waiting") == []
+    assert site.value("select count from deletion_cutover.witness") == count_on(site.root)
+    assert site.fence_db("status", "--json").json["paused"] is None
+
+
+def test_no_file_goes_while_a_hold_cannot_be_witnessed(site):
+    site.queue("first")
+    site.drain()
+    (site.root / WITNESS).chmod(0o555)
+    seed.add_hold(site.web, "held")
+    jobs = site.queue()
+    worker = site.start_worker(prefix=obeying_permissions())
+    wait_for(lambda: worker.why_not_ready() == "VolumeNotWritable", "the breaker")
+    assert site.kept(jobs) == jobs
+
+    (site.root / WITNESS).chmod(0o755)
+    site.wait_until_empty()

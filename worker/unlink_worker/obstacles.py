@@ -1,0 +1,60 @@
+"""What would make an unlink fail, found beforehand, since its own error cannot be trusted."""
+
+import ctypes
+import os
+import re
+import stat
+import struct
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+# From statx(2). Python has no wrapper, and lstat does not show a file's attributes.
+_STATX = ctypes.CDLL(None, use_errno=True).statx
+_FIELDS, _SIZE = struct.Struct("=8xQ4xI4xH"), 256
+_NO_FOLLOW, _TYPE_MODE_AND_UID = 0x100, 0xB
+_IMMUTABLE_OR_APPEND_ONLY, _MOUNT_POINT = 0x30, 0x2000
+_CAP_FOWNER = 1 << 3
+
+
+class Entry(NamedTuple):
+    attributes: int
+    uid: int
+    mode: int
+
+
+def entry(directory: int, name: str) -> Entry:
+    """Like lstat, and raises as it does."""
+    answer = ctypes.create_string_buffer(_SIZE)
+    if _STATX(directory, os.fsencode(name), _NO_FOLLOW, _TYPE_MODE_AND_UID, answer):
+        raise OSError(ctypes.get_errno(), "statx failed")
+    return Entry(*_FIELDS.unpack_from(answer))
+
+
+class Obstacles:
+    """Those in one directory."""
+
+    def __init__(self, directory: int) -> None:
+        itself, uid = entry(directory, "."), os.geteuid()
+        self.for_all: str | None = None
+        if not os.access(".", os.W_OK | os.X_OK, dir_fd=directory, effective_ids=True):
+            self.for_all = "The file's directory is not writable."
+        elif itself.attributes & _IMMUTABLE_OR_APPEND_ONLY:
+            self.for_all = "The file's directory is append-only."
+        is_sticky = itself.mode & stat.S_ISVTX and itself.uid != uid and not _acts_as_any_owner()
+        self._required_owner = uid if is_sticky else None
+
+    def to_unlinking(self, file: Entry) -> str | None:
+        if self._required_owner not in (None, file.uid):
+            return self.for_all or "The directory is sticky, and the file is another user's."
+        if file.attributes & _IMMUTABLE_OR_APPEND_ONLY:
+            return "The file is immutable or append-only."
+        if file.attributes & _MOUNT_POINT:
+            return "The file is a mount point."
+        return self.for_all
+
+
+@cache
+def _acts_as_any_owner() -> bool:
+    (capabilities,) = re.findall(rb"CapEff:\s*(\w+)", Path("/proc/self/status").read_bytes())
+    return bool(int(capabilities, 16) & _CAP_FOWNER)

@@ -1,0 +1,114 @@
+"""The volume and the database vouch for each other, by a count that workers advance in both.
+
+The database's is advanced first. So a database behind its volume went back in time, and may have
+lost a hold. A volume behind what it is known to have stored is an old copy.
+
+On the volume the count is the name of an empty file. A rename is atomic, fails if another worker
+was first, and needs no free space. So the count never goes back, and no lock is needed.
+"""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from fence_db.connection import Database
+from fence_db.protocol import pauses, witness
+from unlink_worker.errors import WorkerError
+from unlink_worker.storage import WITNESS, Storage, error_name
+
+# Erasures alone advance the count at most this often. A new hold does at once.
+_SECONDS_BETWEEN = 1.0
+
+
+class Witness:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._lock = threading.Lock()
+        self._due_at = 0.0
+        self._erased = False
+        self._volume: str | None = None
+
+    def note_erasure(self) -> None:
+        self._erased = True
+
+    def hurry(self) -> None:
+        """Something besides erasing has happened, so compare before the next batch."""
+        self._due_at = 0.0
+
+    def compare(self, db: Database, volume: str) -> None:
+        with self._lock:
+            if time.monotonic() < self._due_at:
+                return
+            self._volume, self._due_at = volume, time.monotonic() + _SECONDS_BETWEEN
+            erased, self._erased = self._erased, False
+            try:
+                pauses.record_refusals(db)
+                seen = require_latest(db, self._storage, volume)
+                if (count := witness.advance(db, seen, erased=erased)) > seen:
+                    _store(self._storage, count)
+                    witness.confirm(db, volume, count)
+            except Exception:
+                self._erased |= erased
+                self.hurry()
+                raise
+
+    def close(self, db: Database) -> None:
+        """Record the last batch too."""
+        if self._volume:
+            self.hurry()
+            self.compare(db, self._volume)
+
+
+def read(storage: Storage) -> int:
+    with suppress(FileNotFoundError), _folder(storage, "read") as folder:
+        return max(_counts(folder), default=0)
+    return 0
+
+
+def require_latest(db: Database, storage: Storage, volume: str) -> int:
+    """The volume's count. It is read last, since it may advance between the two."""
+    confirmed = witness.confirmed(db, volume)
+    if (seen := read(storage)) < confirmed:
+        raise WorkerError(
+            "StaleVolume",
+            f"the root is an older copy of the volume, or lacks its {WITNESS}; check the mount. "
+            "If this copy is the one in use, run `unlink-worker storage adopt --replace`",
+        )
+    return seen
+
+
+def _store(storage: Storage, count: int) -> None:
+    with _folder(storage, "written", create=True) as folder:
+        while (latest := max(_counts(folder), default=0)) < count:
+            if latest:
+                with suppress(FileNotFoundError):
+                    os.rename(str(latest), str(count), src_dir_fd=folder, dst_dir_fd=folder)
+            else:
+                os.close(os.open(str(count), os.O_CREAT | os.O_WRONLY, 0o644, dir_fd=folder))
+                os.fsync(storage.root)
+        os.fsync(folder)
+
+
+def _counts(folder: int) -> list[int]:
+    return [int(name) for name in os.listdir(folder) if re.fullmatch(r"[1-9][0-9]{0,17}", name)]
+
+
+@contextmanager
+def _folder(storage: Storage, verb: str, *, create: bool = False) -> Iterator[int]:
+    try:
+        if create:
+            with suppress(FileExistsError):
+                os.mkdir(WITNESS, dir_fd=storage.root)
+        folder = os.open(WITNESS, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=storage.root)
+        try:
+            yield folder
+        finally:
+            os.close(folder)
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and not create:
+            raise
+        message = f"{WITNESS} cannot be {verb} as uid {os.geteuid()}: {error_name(error)}"
+        raise WorkerError("VolumeNotWritable", message) from None
