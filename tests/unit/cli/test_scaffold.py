@@ -130,3 +130,12 @@ def test_a_writer_that_looks_like_the_old_worker_is_pointed_out():
 )
 def test_kinds_are_named_as_for_kubectl(typed, kind):
     assert (lookup.built_in(typed) or [None])[0] == kind
+
+
+def test_the_migrator_can_have_a_secret_of_its_own():
+    choices = scaffold.Choices("new", [], migration_secret="logins:migrator")
+    manifest = scaffold.build("app", [workload()], [], setup_of(workload()), choices)
+    assert manifest["spec"]["database"] == {
+        "secretKeyRef": {"name": "db", "key": "url"},
+        "migrationSecretKeyRef": {"name": "logins", "key": "migrator"},
+    }

@@ -54,4 +54,4 @@ def test_a_worker_that_is_not_ready_may_still_be_live(
         "containerStatuses": [{"state": {state: {}}, "ready": container_ready}],
     }
     metadata = {"deletionTimestamp": "2026-01-01T00:00:00Z"} if deleted else {}
-    assert is_live({"metadata": metadata, "status": status}) == live
+    assert toolbox.is_live({"metadata": metadata, "status": status}) == live
