@@ -62,8 +62,9 @@ bench-hold: install ## Measure how long a hold waits during a purge
 bench-cutover: install ## Measure the cutover window and the operator's footprint
 	$(BIN)/python -m tests.bench.cutover $(ARGS)
 
-manifests: install ## Regenerate crds/ and manifests/install.yaml
+manifests: install ## Regenerate the rendered manifests and docs/privileges.md
 	$(BIN)/python -m tests.support.manifests
+	$(BIN)/python -m tests.support.privileges_page
 
 lock: ## Lock requirements/ from pyproject.toml (needs uv)
 	$(LOCK) pyproject.toml --group dev -o requirements/dev.txt

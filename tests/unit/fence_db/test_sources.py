@@ -1,0 +1,37 @@
+"""What must not change in the SQL, and what is written from it."""
+
+import re
+
+from fence_db import scripts
+from tests.support import privileges_page
+
+# A database records these, and refuses a release in which one differs. Add each new migration.
+RELEASED = {
+    "0001_tables": "f1c909601a3e0821",
+    "0013_routines": "5c180c48e4fb0317",
+    "0014_witness": "45279ccb5ed44b3a",
+    "0015_refusals": "7b841ba30952864f",
+    "0016_owed_audit": "8d69948259981ac6",
+}
+
+
+def test_no_released_migration_is_edited():
+    checksums = {name: scripts.checksum(text)[:16] for name, text in scripts.migrations().items()}
+    assert checksums == RELEASED
+
+
+def test_migrations_hold_no_routine_and_routines_nothing_else():
+    migrations = "\n".join(scripts.migrations().values())
+    assert not re.search(r"(?i)create (or replace )?(function|trigger)|\bgrant\b", migrations)
+    outside_bodies = re.sub(r"(?s)\$\$.*?\$\$|--[^\n]*", "", scripts.routines())
+    statements = [each.strip() for each in outside_bodies.split(";")[:-1]]
+    assert [each for each in statements if not each.startswith("create or replace function")] == []
+
+
+def test_each_routine_has_one_definition():
+    names = re.findall(r"create or replace function (\w+)", scripts.routines())
+    assert len(names) == len(set(names))
+
+
+def test_the_privileges_page_is_current():
+    assert privileges_page.PAGE.read_text() == privileges_page.render()
