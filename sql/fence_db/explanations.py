@@ -52,15 +52,20 @@ def of_statement(error: psycopg.Error) -> DatabaseError:
         # The next connection may find the primary.
         return Unavailable("ReadOnlyDatabase", "the database is a standby, or read-only", state)
     is_ours = (error.diag.schema_name or "").startswith("deletion_cutover")
-    if is_ours and state.startswith(("B44", "55P03")):
+    is_raised = error.diag.source_function == "exec_stmt_raise"
+    if is_raised and is_ours:
         return Refused(error.diag.constraint_name or "Refused", said, state)
+    if is_raised and state not in _REFUSALS:
+        # The application's own RAISE: its text could say anything, and its code means little.
+        message = f"a trigger or function refused the step: {type(error).__name__} ({state})"
+        return Refused("DatabaseError", message, "P0001")
     if state == "42501":
         # These messages name only a table, a schema or a role.
         if error.diag.source_function == "check_enable_rls":
             return Refused("RowSecurity", f"{said}; this login must see every row", state)
         return Refused("PermissionDenied", f"{said}; apply `fence-db roles`, or grant it", state)
-    if state in _UNDEFINED and error.diag.source_file != "pl_exec.c":
-        # These name only a table, a column or a function. A trigger's own RAISE could say anything.
+    if state in _UNDEFINED:
+        # These name only a table, a column or a function.
         return Refused("SchemaMissing", f"{said}; check the database and its migrations", state)
     unknown = ("DatabaseError", f"the database refused the step: {type(error).__name__} ({state})")
     return Refused(*_REFUSALS.get(state, unknown), state)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.db.harness.databases import apply_roles
-from tests.db.harness.processes import obeying_permissions, wait_for
+from tests.db.harness.processes import failing_syscall, obeying_permissions, wait_for
 from tests.support import application, seed
 
 JOBS = "artifact_deletion_jobs"
@@ -115,14 +115,68 @@ def test_a_volume_that_turns_read_only_costs_no_attempt(site):
     assert_finishes_by_itself(site, worker, jobs)
 
 
-def test_d38_a_job_with_no_attempt_left_becomes_a_dead_letter_and_the_others_go(site):
-    spent, *others = site.queue(count=150)
+@pytest.mark.parametrize("error", ["EIO", "EACCES"])
+def test_a_volume_on_which_every_unlink_fails_costs_one_batch(site, error):
+    backlog(site, 100)
+    worker = site.start_worker(prefix=failing_syscall("unlinkat", f"error={error}"))
+    worker.wait_event("waiting", reason="VolumeNotWritable")
+    probes = len(worker.events("waiting"))
+    wait_for(lambda: len(worker.events("waiting")) > probes, "another probe")
+    assert (len(site.unresolved()), worker.why_not_ready()) == (FIRST_BATCH, "VolumeNotWritable")
+
+
+def test_directories_that_are_all_unwritable_cost_no_attempt(site):
+    jobs = backlog(site, 50)
+    folders = {(site.root / job.path).parent for job in jobs}
+    for folder in folders:
+        folder.chmod(0o555)
+    worker = site.start_worker(prefix=obeying_permissions())
+    wait_for(lambda: "not writable" in worker.get("/health/ready")[1], "the cause to show")
+
+    for folder in folders:
+        folder.chmod(0o755)
+    assert_finishes_by_itself(site, worker, jobs)
+
+
+def test_a_lock_that_every_completion_meets_stops_the_worker(site):
+    jobs = seed.seed(site.url("web"), site.root, [f"tenant-{n}" for n in range(3)], jobs=6)
+    later = seed.add_jobs(site.web, [site.tenant("later")], 20)
+    seed.write_files(site.root, [job.path for job in later])
+    worker, go_on = site.park_worker("after begin")
+    with site.owner.transaction():
+        site.owner.execute("lock runner_registrations")
+        go_on()
+        wait_for(lambda: worker.why_not_ready() == "Busy", "the breaker")
+        assert len(site.kept(jobs + later)) == len(jobs + later) - FIRST_BATCH
+    assert_finishes_by_itself(site, worker, jobs + later)
+
+
+def test_a_trigger_that_denies_one_tenant_stops_no_other_and_is_not_quoted(site):
+    denied, others = site.queue("marked"), site.queue("globex", 3)
+    site.owner.execute("""
+        create function deny() returns trigger language plpgsql
+            as $$ begin raise insufficient_privilege using message = new.tenant_key; end $$;
+        create trigger deny before insert on artifact_unlink_fences
+            for each row when (new.tenant_key = 'marked') execute function deny()
+    """)
+    assert "marked" not in site.drain().text
+    assert site.kept(denied + others) == denied
+
+
+@pytest.mark.parametrize("status", ["available", "leased"])
+def test_d38_a_job_with_no_attempt_left_stops_no_other_even_if_its_audit_is_locked(site, status):
+    (spent,), others = site.queue("suspended"), site.queue("globex", 150)
+    application.suspend_as_user(site.web, spent.tenant)
+    site.unlink_worker("storage", "adopt")
+    if status == "leased":
+        site.lease(spent)
     site.web.execute(f"update {JOBS} set attempt_count = max_attempts where id = %s", [spent.id])
-    site.drain()
-    assert site.kept([spent, *others]) == [spent]
-    assert site.outcomes([spent]) == ["dead_letter"]
-    (event,) = site.audit("artifact.object.deletion_failed")
-    assert event.metadata["errorClass"] == "attempts_exhausted"
+    site.let_time_pass()
+    with site.web.transaction():
+        application.begin_transfer(site.web, spent.tenant)
+        site.start_worker()
+        wait_for(lambda: not site.kept(others), "the others to go")
+    site.wait_until_empty()
 
 
 def test_d38_a_job_that_cannot_be_written_at_all_stops_no_other_and_is_reported(site):

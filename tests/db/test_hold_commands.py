@@ -40,7 +40,8 @@ def test_a_release_requeues_nothing(site):
 def test_a_hold_on_an_unknown_tenant_is_refused(site):
     site.tenant("acme")
     assert "no installation" in site.place_hold("acme'; --", exits=1).text
-    assert site.rows("select from legal_holds") == []
+    assert "no installation" in site.place_hold(" ", exits=1).text
+    assert (site.rows("select from legal_holds"), site.paused_tenants()) == ([], {})
 
 
 def test_a_hold_whose_answer_is_lost_is_not_reported_as_placed(site):
@@ -78,6 +79,15 @@ def test_d35_the_retention_sweep_spares_every_spelling_of_a_held_account(site, t
     assert expire_artifacts(site) == set()
 
 
+def test_d35_any_of_a_holds_rows_releases_them_all(site):
+    seed.add_tenants(site.web, ["Acme", "ACME"])
+    hold = site.place_hold().json["id"]
+    other = site.value("select id from legal_holds where id <> %s", hold)
+    site.fence_db("hold", "release", other, "--by", "counsel")
+    assert site.rows("select from legal_holds where active") == []
+    assert {event.subject_id for event in site.audit("legal_hold.released")} == {hold}
+
+
 def test_d35_a_hold_under_a_former_name_spares_the_renamed_account(site):
     tenant = site.tenant("Acme")
     held = seed.add_artifacts(site.web, [tenant], 1)
@@ -100,7 +110,7 @@ def test_d36_a_hold_lands_while_its_audit_row_waits_and_a_worker_writes_that_lat
     assert (event.subject_id, event.actor_id) == (placed.json["id"], "legal-team")
 
 
-@pytest.mark.parametrize("cause", ["trigger", "no grant", "lock", "cut", "reason"])
+@pytest.mark.parametrize("cause", ["trigger", "no grant", "lock", "migration", "cut", "reason"])
 def test_d36_however_a_hold_fails_its_tenant_is_paused_and_it_says_so(site, cause):
     jobs, others, options, reason = site.queue(), site.queue("globex"), {}, REASON
     with site.owner.transaction(force_rollback=True):
@@ -110,6 +120,8 @@ def test_d36_however_a_hold_fails_its_tenant_is_paused_and_it_says_so(site, caus
             options = {"login": "worker"}
         elif cause == "lock":
             site.owner.execute("lock legal_holds in share mode")
+        elif cause == "migration":
+            site.owner.execute("lock installations")
         elif cause == "cut":
             site.proxy.inject("place_hold", "before")
             options = {"DATABASE_URL": site.proxy.route(site.url("migrator"))}
@@ -158,3 +170,18 @@ def test_d37_a_name_that_changes_hands_takes_no_hold_into_anothers_audit_log(sit
 
     site.place_hold()
     assert told_of_holds(site) == sorted([first.installation_id] * 2 + [second.installation_id])
+
+
+def test_d37_the_release_of_an_uninstalled_accounts_hold_is_told_to_no_former_namesake(site):
+    application.rename(site.web, site.tenant("acme"), "renamed")
+    held = site.tenant("acme")
+    hold = site.place_hold().json["id"]
+    site.web.execute("delete from installations where id = %s", [held.installation_id])
+    site.fence_db("hold", "release", hold, "--by", "counsel")
+    assert told_of_holds(site) == []
+
+
+def test_the_release_of_the_applications_hold_is_audited(site):
+    tenant = site.tenant()
+    site.fence_db("hold", "release", seed.add_hold(site.web, "acme"), "--by", "counsel")
+    assert told_of_holds(site) == [tenant.installation_id]

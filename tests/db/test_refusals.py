@@ -107,3 +107,19 @@ def test_a_hold_that_is_landing_on_a_refusal_stalls_no_worker(site):
         seed.add_hold(site.web, "acme")
         site.drain()
     assert (site.kept(others), site.paused_tenants()) == ([], {})
+
+
+def test_d31_a_hold_that_lands_after_a_crash_casts_no_doubt_on_new_fences(lone_site):
+    site = lone_site
+    stuck = site.fence(*site.queue())
+    with refused():
+        seed.add_hold(site.web, "acme")
+    stuck.finish()
+    site.admin.execute("checkpoint")
+    site.crash_server()
+    others = site.queue("globex", 100)
+    with site.web.transaction():
+        seed.add_hold(site.web, "acme")
+        site.drain()
+    assert site.kept(others) == []
+    assert "globex" not in site.paused_tenants()

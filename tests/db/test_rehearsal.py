@@ -73,6 +73,21 @@ def test_d34_a_grant_on_a_table_that_we_have_never_heard_of_is_named(site, login
     rehearse(site, login)
 
 
+def test_d34_a_deferred_trigger_is_fired_and_a_grant_to_the_login_itself_counts(site):
+    site.queue()
+    site.owner.execute("""
+        create table ledger_of_0200 (note text);
+        create function note() returns trigger language plpgsql
+            as $$ begin insert into public.ledger_of_0200 values (''); return null; end $$;
+        create constraint trigger note after insert on audit_events initially deferred
+            for each row execute function note()
+    """)
+    assert "ledger_of_0200" in failures(site, "worker")
+    site.owner.execute("grant insert on ledger_of_0200 to worker")
+    rehearse(site, "worker")
+    assert "the worker's login" in rehearse(site)["skipped"][0]
+
+
 def test_d34_the_migrator_finds_a_need_of_a_kind_of_account_that_nobody_has_yet(site):
     site.owner.execute("""
         alter table historical_user_snapshot_mutation_epochs rename to epochs;
@@ -100,6 +115,11 @@ def test_d34_the_preflight_finds_the_audit_triggers_need_before_the_gate(prepare
     ("change", "named"),
     [
         ("revoke create on database {} from owner", "permission denied for database"),
+        (
+            "alter database {} owner to migrator; grant all on schema public to owner",
+            "for database",
+        ),
+        ("alter table cloud_schema_migrations add checksum text not null", "NotNullViolation"),
         ("alter schema public owner to postgres", "permission denied for schema public"),
         ("alter table legal_holds owner to dba", "legal_holds has another owner"),
         (
@@ -118,13 +138,16 @@ def test_d24_what_would_fail_later_is_named_before_anything_is_prepared(baseline
     assert baseline.value("select to_regnamespace('deletion_cutover')") is None
 
 
-def test_columns_that_the_application_has_added_fail_no_rehearsal(baseline):
+def test_what_a_live_database_has_added_fails_no_rehearsal(baseline):
     baseline.queue()
     baseline.owner.execute("""
         alter table installations add region text not null default 'eu';
         alter table installations alter region drop default;
-        alter table artifacts add number bigint generated always as identity
+        alter table artifacts add number bigint generated always as identity;
+        create unique index on release_runs (repository_id, commit_sha, ref);
+        alter default privileges grant select, insert, update on tables to web
     """)
+    baseline.admin.execute(f"revoke temp on database {baseline.database} from public, owner")
     rehearse(baseline)
     prepare(baseline)
     assert rehearse(baseline)["skipped"] == []

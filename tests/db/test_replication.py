@@ -67,6 +67,10 @@ def test_d25_every_row_reaches_a_guarded_subscriber_which_then_waits_for_a_resum
             for statement in ("delete from artifact_unlink_fences", "delete from installations"):
                 with refused():
                     copy.admin.execute(statement)
+            # Its holds may lag, so no resume helps while it subscribes.
+            with copy.admin.transaction(force_rollback=True):
+                copy.admin.execute("select deletion_cutover.resume(null, 'responder')")
+                assert copy.value("select deletion_cutover.pause_reason()") == "restored"
             copy.admin.execute("drop subscription green")
 
             assert "restored" in copy.drain(exits=1).text

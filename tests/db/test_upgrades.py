@@ -121,6 +121,7 @@ def test_d33_all_that_the_first_release_stored_opens_and_still_protects(old_site
 
 def test_d33_an_overflow_that_the_first_release_stored_is_traced_to_its_tenants(old_site):
     site, names = old_site, [f"tenant-{number}" for number in range(34)]
+    site.fence_db("prepare", exits=1)
     connection = site.connect("worker")
     stuck = [site.fence(*site.queue(name), connection=connection) for name in names]
     list(site.background.map(site.refuse_a_hold, names))
@@ -172,8 +173,10 @@ def test_d33_until_the_grants_are_there_the_first_release_carries_on(old_site, o
     site, held, free = old_site, old_site.queue("held"), old_site.queue("free")
     site.fence_db("prepare", exits=1)
     seed.add_hold(site.web, "held")
+    unplaced = site.queue("unplaced")
+    assert "deletion is paused" in site.place_hold("unplaced", exits=1).text
     site.drain(**old)
-    assert site.kept(held + free) == held
+    assert site.kept(held + free + unplaced) == held + unplaced
 
 
 @pytest.mark.parametrize("when", ["stall", "after"])

@@ -62,6 +62,23 @@ def test_d26_a_running_worker_remembers_a_hold_that_met_no_job(lone_site):
     assert site.kept(jobs) == jobs
 
 
+def test_d26_a_worker_that_cannot_erase_still_remembers_a_hold(lone_site):
+    site = lone_site
+    jobs = site.queue(count=20)
+    site.unlink_worker("storage", "adopt")
+    backup = site.server.copy_data("backup")
+    site.owner.execute("revoke all on audit_events from deletion_cutover_worker")
+    worker = site.start_worker()
+    worker.wait_event("waiting", reason="PermissionDenied")
+    seed.add_hold(site.web, "acme")
+    wait_for(lambda: count_on(site.root), "the worker to see the hold")
+    worker.kill()
+
+    put_back(site, backup)
+    assert "restored" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs
+
+
 def test_d26_a_backup_from_before_an_erasure_shows_even_if_the_volume_is_adopted_anew(lone_site):
     site = lone_site
     site.queue()
@@ -138,6 +155,7 @@ def test_no_file_goes_while_a_hold_cannot_be_witnessed(site):
     (site.root / WITNESS).chmod(0o555)
     seed.add_hold(site.web, "held")
     jobs = site.queue()
+    assert WITNESS in site.unlink_worker("preflight", exits=1, prefix=obeying_permissions()).text
     worker = site.start_worker(prefix=obeying_permissions())
     wait_for(lambda: worker.why_not_ready() == "VolumeNotWritable", "the breaker")
     assert site.kept(jobs) == jobs

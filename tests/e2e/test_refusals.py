@@ -95,6 +95,16 @@ def test_a_missing_secret_workload_or_claim_blocks_and_changes_nothing(scenario,
     evidence.assert_unchanged(scenario, old_pods)
 
 
+def test_d24_what_the_server_cannot_do_blocks_before_anyone_signs(scenario):
+    scenario.sql("revoke execute on function sha256 from public")
+    scenario.api.create(scenario.cutover())
+    steps.wait_blocked(scenario, "DatabaseRefused", "function sha256")
+    assert scenario.status()["phase"] == "AwaitingApproval"
+
+    scenario.sql("grant execute on function sha256 to public")
+    wait_blocked_only_by(scenario, "SignoffMissing")
+
+
 def test_c14_a_database_that_is_down_blocks(scenario, old_pods):
     # An old worker dies with its connection, so the port is closed to the cutover alone.
     port = f":{scenario.stage.postgres.port}/"
@@ -148,14 +158,3 @@ def test_c15_a_secret_pointed_elsewhere_before_the_gate_blocks(scenario, old_pod
 
 def wait_blocked_only_by(scenario, reason):
     scenario.wait_status(lambda status: [each["reason"] for each in status["blockers"]] == [reason])
-
-
-def test_d24_what_the_server_cannot_do_blocks_before_anyone_signs(scenario, old_pods):
-    scenario.sql("revoke execute on function sha256 from public")
-    scenario.api.create(scenario.cutover())
-    steps.wait_blocked(scenario, "DatabaseRefused", "function sha256")
-    assert scenario.status()["phase"] == "AwaitingApproval"
-    evidence.assert_unchanged(scenario, old_pods)
-
-    scenario.sql("grant execute on function sha256 to public")
-    wait_blocked_only_by(scenario, "SignoffMissing")

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Iterable
 
 from fence_db.errors import DatabaseError, Unavailable
-from fence_db.protocol.batches import Attempt, Batches, Job, Result
-from unlink_worker import marker
+from fence_db.protocol.batches import Attempt, Batches, Job
 from unlink_worker.errors import WorkerError
 from unlink_worker.log import log
 from unlink_worker.readiness import Readiness
 from unlink_worker.settlement import Settlement
 from unlink_worker.storage import Storage
+from unlink_worker.volume_faults import VolumeFaults
 from unlink_worker.witness import Witness, read
 
 # A batch's length is what a hold waits for, and its size is what a crash leaves unresolved.
@@ -40,12 +40,14 @@ class Lane:
         storage: Storage,
         readiness: Readiness,
         witness: Witness,
+        volume_faults: VolumeFaults,
         count: Callable[[Iterable[str]], None],
     ) -> None:
         self.batches = batches
         self._storage = storage
         self._readiness = readiness
         self._witness = witness
+        self._volume_faults = volume_faults
         self._count = count
         self._settlement = Settlement(batches, self._report, self.note_refusal)
         self._size = _SMALLEST
@@ -69,8 +71,9 @@ class Lane:
 
     def run_batch(self, volume: str) -> bool:
         """Says whether any job was due."""
+        self._volume_faults.require_none()
         try:
-            claimed = self.batches.claim(self._size)
+            claimed = self.batches.claim(self._volume_faults.trial_size or self._size)
         except Unavailable:
             self._stray_leases = True
             raise
@@ -84,6 +87,8 @@ class Lane:
         except (DatabaseError, WorkerError):
             self._stray_leases = True
             raise
+        # Now, so that the other lanes stop too.
+        self._volume_faults.require_none()
         return bool(claimed)
 
     def _erase(self, jobs: list[Job], volume: str, split_until: float) -> None:
@@ -113,7 +118,7 @@ class Lane:
         if fenced:
             self._witness.note_erasure()
         attempts = self._storage.erase(fenced, time.monotonic() + _UNLINK_SECONDS)
-        self._settlement.add(self._checked_against_volume(attempts, volume))
+        self._settlement.add(self._volume_faults.review(attempts, volume))
         unlinked = time.monotonic()
         self._settlement.finish()
         if fenced:
@@ -121,25 +126,6 @@ class Lane:
         self._resize(len(jobs), time.monotonic() - began)
         if skipped:
             self.batches.give_back(skipped)
-
-    def _checked_against_volume(self, attempts: list[Attempt], volume: str) -> list[Attempt]:
-        """If the whole volume has failed, an absence proves nothing, and no job is to blame."""
-        results = {attempt.result for attempt in attempts}
-        corrections: dict[Result, tuple[Result, str]] = {}
-        if results & {"missing", "retry"} and not self._is_mounted(volume):
-            corrections["missing"] = "uncertain", "The volume's marker went missing."
-        if "retry" in results and (corrections or self._storage.obstacle("")):
-            corrections["retry"] = "untried", ""
-        return [
-            Attempt(a.job, *corrections[a.result]) if a.result in corrections else a
-            for a in attempts
-        ]
-
-    def _is_mounted(self, volume: str) -> bool:
-        try:
-            return marker.read(self._storage) == volume
-        except WorkerError:
-            return False
 
     def _resize(self, size: int, seconds: float) -> None:
         # A distant database or a slow disk costs the same however small the batch.

@@ -87,6 +87,7 @@ def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
     try:
         if volume := marker.recognise(db, storage, write=False):
             witness.require_latest(db, storage, volume)
+        witness.require_writable(storage)
     except WorkerError as error:
         yield Problem(error.reason, str(error))
     obstacles = set(map(storage.obstacle, ["", *volumes.sample_paths(db)]))

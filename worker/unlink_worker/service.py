@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 import traceback
+from contextlib import suppress
 
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError, Refused, Unavailable
@@ -20,6 +21,7 @@ from unlink_worker.lane import Lane
 from unlink_worker.log import log
 from unlink_worker.readiness import Readiness
 from unlink_worker.storage import Storage
+from unlink_worker.volume_faults import VolumeFaults
 from unlink_worker.witness import Witness
 
 # Inside the 60 s grace period of the workers' pods.
@@ -37,6 +39,7 @@ class Service:
         self._worker = presence.announce(self._storage, self._settings.host)
         self._readiness = Readiness(self._storage)
         self._witness = Witness(self._storage)
+        self._volume_faults = VolumeFaults(self._storage)
         self._breaker = Breaker()
         self._outcomes = metrics.Outcomes()
         self._stopping = threading.Event()
@@ -71,7 +74,8 @@ class Service:
 
     def _new_lane(self) -> Lane:
         batches = Batches(Database.like(self._db), self._worker)
-        return Lane(batches, self._storage, self._readiness, self._witness, self._outcomes.count)
+        shared = self._storage, self._readiness, self._witness, self._volume_faults
+        return Lane(batches, *shared, self._outcomes.count)
 
     def _why_not_ready(self) -> Fault | None:
         starting = WorkerError("Starting", "the database and the volume are being checked")
@@ -115,6 +119,10 @@ class Service:
                 self._witness.hurry()
                 if isinstance(error, Refused):
                     lane.note_refusal(error)
+                if not isinstance(error, Unavailable):
+                    # A worker that cannot erase must still see holds: a restore may be the cure.
+                    with suppress(DatabaseError, WorkerError):
+                        self._witness.compare_now(lane.batches.db)
                 if self._is_fatal(error):
                     self._fail(error)
                 if self._stopping.is_set() and not lane.has_unfinished_work:
@@ -128,20 +136,19 @@ class Service:
         lane.finish_work()
         if self._stopping.is_set():
             if not lane.has_unfinished_work:
-                self._witness.close(db)
+                self._witness.compare_now(db)
                 return True
         elif not self._breaker.stops(lane):
-            if volume := self._readiness.volume(db):
-                self._witness.compare(db, volume)
+            volume = self._readiness.volume(db)
+            self._witness.compare(db)
             was_due = volume and lane.run_batch(volume)
             if not was_due:
                 holds.write_owed_audit(db)
             self._breaker.reset(lane)
             if was_due:
                 return False
-            self._witness.hurry()
             if not lane.has_unfinished_work and self._emptied(lane, volume):
-                self._witness.close(db)
+                self._witness.compare_now(db)
                 return True
         hurried = self._until_empty or lane.has_unfinished_work or self._breaker.fault
         self._rest(lane, 0.1 if hurried else self._settings.poll_seconds)

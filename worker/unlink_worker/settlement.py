@@ -29,6 +29,8 @@ class Settlement:
         # Refused by the server, such as a suspended account's. They must not hold up the rest.
         self._parked: list[_Parked] = []
         self._retry_at = 0.0
+        # Installations whose completion has met a lock, since any last went through.
+        self._locked_out: set[str] = set()
 
     @property
     def is_unfinished(self) -> bool:
@@ -49,7 +51,7 @@ class Settlement:
             self._due.append(self._parked.pop(0).attempts)
             self._send_due()
         for parked in self._parked:
-            if parked.refusal.is_site_fault:
+            if parked.refusal.is_site_fault or len(self._locked_out) > 1:
                 raise parked.refusal.with_traceback(None)
 
     def _send_due(self) -> None:
@@ -67,6 +69,7 @@ class Settlement:
                 self._retry_at = time.monotonic() + max(1, 4 * (time.monotonic() - started))
                 self._on_refusal(error)
             else:
+                self._locked_out.clear()
                 self._on_done(self._due.pop())
 
     def _divide(self, attempts: list[Attempt], error: DatabaseError) -> None:
@@ -79,6 +82,8 @@ class Settlement:
             self._due += by_installation.values()
         elif error.reason != "NotSettled":
             log("settlement_delayed", "warning", jobs=len(attempts), message=str(error))
+            if error.is_contention:
+                self._locked_out |= by_installation.keys()
             parts = [attempts] if error.is_site_fault else halves
             self._parked += [_Parked(part, error) for part in parts]
         elif len(halves) > 1:

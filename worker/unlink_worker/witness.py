@@ -7,6 +7,7 @@ On the volume the count is the name of an empty file. A rename is atomic, fails 
 was first, and needs no free space. So the count never goes back, and no lock is needed.
 """
 
+import errno
 import os
 import re
 import threading
@@ -15,8 +16,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fence_db.connection import Database
-from fence_db.protocol import pauses, witness
+from fence_db.protocol import pauses, volumes, witness
+from unlink_worker import marker
 from unlink_worker.errors import WorkerError
+from unlink_worker.obstacles import Obstacles
 from unlink_worker.storage import WITNESS, Storage, error_name
 
 # Erasures alone advance the count at most this often. A new hold does at once.
@@ -29,7 +32,6 @@ class Witness:
         self._lock = threading.Lock()
         self._due_at = 0.0
         self._erased = False
-        self._volume: str | None = None
 
     def note_erasure(self) -> None:
         self._erased = True
@@ -38,28 +40,34 @@ class Witness:
         """Something besides erasing has happened, so compare before the next batch."""
         self._due_at = 0.0
 
-    def compare(self, db: Database, volume: str) -> None:
+    def compare(self, db: Database) -> None:
         with self._lock:
             if time.monotonic() < self._due_at:
                 return
-            self._volume, self._due_at = volume, time.monotonic() + _SECONDS_BETWEEN
+            self._due_at = time.monotonic() + _SECONDS_BETWEEN
             erased, self._erased = self._erased, False
             try:
-                pauses.record_refusals(db)
-                seen = require_latest(db, self._storage, volume)
-                if (count := witness.advance(db, seen, erased=erased)) > seen:
-                    _store(self._storage, count)
-                    witness.confirm(db, volume, count)
+                self._compare(db, erased)
             except Exception:
                 self._erased |= erased
                 self.hurry()
                 raise
 
-    def close(self, db: Database) -> None:
-        """Record the last batch too."""
-        if self._volume:
+    def compare_now(self, db: Database) -> None:
+        self.hurry()
+        self.compare(db)
+
+    def _compare(self, db: Database, erased: bool) -> None:
+        pauses.record_refusals(db)
+        volume = marker.read(self._storage)
+        if not volume or volume != volumes.known_volume(db):
+            # No batch can begin on this root, so none may go by a comparison that was not made.
             self.hurry()
-            self.compare(db, self._volume)
+            return
+        seen = require_latest(db, self._storage, volume)
+        if (count := witness.advance(db, seen, erased=erased)) > seen:
+            _store(self._storage, count)
+            witness.confirm(db, volume, count)
 
 
 def read(storage: Storage) -> int:
@@ -78,6 +86,26 @@ def require_latest(db: Database, storage: Storage, volume: str) -> int:
             "If this copy is the one in use, run `unlink-worker storage adopt --replace`",
         )
     return seen
+
+
+def require_writable(storage: Storage) -> None:
+    with suppress(FileNotFoundError), _folder(storage, "written") as folder:
+        if Obstacles(folder).for_all:
+            raise OSError(errno.EACCES, "not writable")
+
+
+def probe(storage: Storage) -> None:
+    """Erase a file of our own. A disk too full to make one is no reason not to erase."""
+    name = f"probe-{os.getpid()}-{threading.get_ident()}"
+    with _folder(storage, "used to try an unlink", create=True) as folder:
+        try:
+            os.close(os.open(name, os.O_CREAT | os.O_WRONLY, 0o644, dir_fd=folder))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                return
+            raise
+        os.unlink(name, dir_fd=folder)
+        os.fsync(folder)
 
 
 def _store(storage: Storage, count: int) -> None:

@@ -21,7 +21,7 @@ from fence_db.protocol import pauses
 _TRY_PREPARING_LOCK = "select pg_try_advisory_xact_lock(7234307576654295298) as taken"
 
 # Whoever logs in, the tables' owner owns what we create.
-_AS_OWNER = """
+AS_OWNER = """
     select set_config('role', pg_get_userbyid(relowner), true) from pg_class
     where oid = 'public.artifact_deletion_jobs'::regclass;
     set local search_path = deletion_cutover, public, pg_temp;
@@ -30,6 +30,7 @@ _AS_OWNER = """
 
 _CREATE_STATE = "insert into state (identity) values (%s) on conflict do nothing"
 _LOCK_STATE = "select stage from state for update"
+_IS_FIRST_RELEASE = "select routines_checksum is null as yes from state"
 _TAKE_STATE = "select take_state(%s, %s, %s, %s)"
 _REQUIRE_TICKET = "select deletion_cutover.require_ticket(%s, %s, %s)"
 _MARK_PREPARED = "update state set stage = 'prepared' where stage = 'unprepared'"
@@ -87,7 +88,9 @@ def mark_prepared(db: Database, ticket: Ticket | None) -> None:
         db.run(_MARK_PREPARED)
 
 
-def gate(db: Database, ticket: Ticket | None, stopped: Iterable[str]) -> None:
+def gate(
+    db: Database, ticket: Ticket | None, stopped: Iterable[str], *, check_grants: bool = True
+) -> None:
     """Apply 0104 in one transaction. A live lease of a worker not in `stopped` refuses it."""
     with as_owner(db):
         stage = db.one(_LOCK_STATE).stage
@@ -100,7 +103,8 @@ def gate(db: Database, ticket: Ticket | None, stopped: Iterable[str]) -> None:
         # The application's own 0104 may have come since, and our staged table would hide its.
         if is_theirs := schema.has_0104(db):
             db.run(_UNSTAGE)
-        grants.require(db)
+        if check_grants:
+            grants.require(db)
 
         db.run("select commit_durably(); select lock_tables()")
         if not is_theirs:
@@ -142,7 +146,7 @@ def as_owner(db: Database) -> Iterator[None]:
     """One transaction, with the rights of the application's tables' owner."""
     with db.transaction():
         try:
-            db.run(_AS_OWNER)
+            db.run(AS_OWNER)
         except Refused as refusal:
             if refusal.reason != "PermissionDenied":
                 raise
@@ -161,17 +165,21 @@ def _renew_guards(
     rolls back, and the routines that the application and the workers use stay as they are.
     """
     with as_owner(db):
+        is_first_release = db.one(_IS_FIRST_RELEASE).yes
         if is_due := drifted or schema.routines_are_outdated(db):
             routines.install(db)
             grants.require(db)
         db.run(_TAKE_STATE, [*_fields(ticket), replacing])
-        if is_due:
-            db.run("select lock_tables()")
-            if drifted:
-                db.run(scripts.application("0104_triggers") + "select pause(null, 'repair')")
-            routines.arm(db)
-    with as_owner(db):
-        db.run("select add_missing_spellings()", timeout=120)
+        if not is_due:
+            return
+        if is_first_release:
+            db.run("select respell_earlier_holds()", timeout=120)
+        db.run("select lock_tables()")
+        if is_first_release:
+            db.run("select keep_earlier_overflow()", timeout=120)
+        if drifted:
+            db.run(scripts.application("0104_triggers") + "select pause(null, 'repair')")
+        routines.arm(db)
 
 
 def _fields(ticket: Ticket | None) -> tuple[object, ...]:

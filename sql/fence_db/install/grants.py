@@ -33,10 +33,9 @@ _EVERY_DUTY = """
                 and case when grantee = 0 then true else pg_has_role(role.oid, grantee, 'usage') end
         ))
     union all
-    select role.oid, null from role, ours
-    where relname = 'state' and has_column_privilege(role.oid, ours.oid, 'volume', 'update')
-        and not pg_has_role(role.oid, relowner, 'usage')
-        and not pg_has_role(role.oid, 'pg_write_all_data', 'usage')
+    select role.oid, null from role, to_regrole('deletion_cutover_worker') workers
+    where pg_has_role(role.oid, workers, 'usage')
+        and has_schema_privilege(workers, to_regnamespace('deletion_cutover'), 'usage')
 """
 
 _OWN_DUTY = "select oid, null from pg_roles where rolname = current_user"
@@ -47,7 +46,7 @@ _LACKING = f"""
         select * from json_to_recordset(%(needs)s)
             as (written text, privilege text, object text, column_name text)
     ), ours as (
-        select oid, relname, relkind, relowner from pg_class
+        select oid, relname, relkind from pg_class
         where relnamespace = to_regnamespace('deletion_cutover')
     ), relation (oid, object) as (
         select oid, case relkind when 'S' then '{SEQUENCES}' else relname::text end from ours

@@ -56,6 +56,7 @@ NEEDS = [
     Need("worker", "select", SEQUENCES, "See refused holds"),
     Need("worker", "select update", "refusal_slots", "Record them"),
     Need("worker", "select insert delete", "refusals slow_fences", "Record them"),
+    Need("worker", "update", "slow_fences", "Lock them to do so"),
     Need("worker", "select insert", "crash_canary", "Notice a server crash"),
     Need("worker", "select delete", "owed_audit", "Write a hold's delayed audit row"),
     Need("worker", "select", "runner_registrations", "The application's audit trigger",

@@ -17,14 +17,18 @@ _NOT_OWNED = """
         and not pg_has_role(relowner, 'usage')
 """
 
-# Where no login but the owner has that role, the owner is the worker.
-_WORKERS_HAVE_A_ROLE = """
-    select exists (
-        select from pg_roles login, to_regrole('deletion_cutover_worker') workers
-        where rolcanlogin and pg_has_role(login.oid, workers, 'usage')
-            and not pg_has_role(login.oid, current_user, 'usage')
-            and has_schema_privilege(workers, 'deletion_cutover', 'usage')
-    ) as yes
+_RECORD_A_MIGRATION = "insert into public.cloud_schema_migrations values ('0104_rehearsal')"
+
+# The logins that work by that role. Where there is none, the owner is the worker.
+_WORKER_LOGINS = """
+    select rolbypassrls or exists (
+        select from pg_shdepend join pg_database on pg_database.oid = dbid
+        where datname = current_catalog and deptype = 'a' and refobjid = login.oid
+    ) as has_own_rights
+    from pg_roles login, to_regrole('deletion_cutover_worker') workers
+    where rolcanlogin and pg_has_role(login.oid, workers, 'usage')
+        and not pg_has_role(login.oid, current_user, 'usage')
+        and has_schema_privilege(workers, 'deletion_cutover', 'usage')
 """
 _AS_WORKER = "set local role deletion_cutover_worker"
 
@@ -51,9 +55,9 @@ def of_cutover(db: Database) -> list[Problem]:
     try:
         with db.transaction(roll_back=True), cutover.as_owner(db):
             not_owned = [row.relname for row in db.run(_NOT_OWNED, [schema.APPLICATION_TABLES])]
-            # On the live schema too: it replaces a function, which locks no table.
+            # On the live schema too: these block no other transaction's write.
             if not schema.has_0104(db):
-                db.run(scripts.application("0104_functions"))
+                db.run(scripts.application("0104_functions") + _RECORD_A_MIGRATION)
     except Refused as refusal:
         return [Problem(refusal.reason, f"the gate: {refusal}")]
     message = "the gate: {} has another owner than artifact_deletion_jobs; give both to one role"
@@ -80,9 +84,13 @@ def _of_batch_as_worker_role(db: Database) -> Rehearsal:
         # These reach triggers that no account of today would. A live schema may refuse them.
         with suppress(Refused), db.transaction():
             db.run(scratch.SAMPLE_ROWS)
+        logins = db.run(_WORKER_LOGINS)
+        untried = Rehearsal(skipped=["a worker's batch: rehearse with the worker's login too"])
         try:
-            if db.one(_WORKERS_HAVE_A_ROLE).yes:
+            if logins:
                 db.run(_AS_WORKER)
         except Refused:
-            return Rehearsal(skipped=["a worker's batch: rehearse with the worker's login too"])
-        return batch.rehearse(db)
+            return untried
+        found = batch.rehearse(db)
+        # What the role lacks, a login may have been given directly.
+        return untried if found.failures and any(row.has_own_rights for row in logins) else found

@@ -21,7 +21,7 @@ from fence_db.protocol.batches import Attempt, Batches
 _SCHEMAS = re.compile(r"\b(public|deletion_cutover)\b")
 _LOCK_KEYS = "7234307576654295040"
 
-# Columns that a live database has added get no value from the rows below.
+# With no constraint or index, since the rows below know nothing of those that a live schema adds.
 _COPY_TABLES = """
     create schema {copy};
     do $$
@@ -30,46 +30,48 @@ _COPY_TABLES = """
         its_column name;
     begin
         foreach name in array '{{{tables}}}'::text[] loop
-            execute format(
-                'create table {copy}.%I (like public.%1$I including all excluding constraints)',
-                name
-            );
+            execute format('create table {copy}.%I (like public.%1$I including defaults)', name);
             for its_column in
                 select attname from pg_attribute
-                where attrelid = ('{copy}.' || name)::regclass and attnum > 0
-                    and attnotnull and attidentity = '' and not exists (
-                        select from pg_index where indrelid = attrelid and attnum = any(indkey)
-                            and (indisprimary or indisreplident)
-                    )
+                where attrelid = ('{copy}.' || name)::regclass and attnum > 0 and attnotnull
             loop
                 execute format('alter table {copy}.%I alter %I drop not null', name, its_column);
             end loop;
+            execute format('alter table {copy}.%I replica identity full', name);
         end loop;
     end $$
 """
 
 # An ordinary account and a suspended user's, each with a run, an artifact and three jobs.
 SAMPLE_ROWS = """
-    create temporary table sample on commit drop as
-    select gen_random_uuid()::text as id, -(random() * 1e15)::bigint as number, *
-    from (values ('Organization', null), ('User', now())) kind (type, suspended_at);
-    insert into public.installations
-        (id, github_installation_id, account_login, account_type, suspended_at)
-    select id, number, id, type, suspended_at from sample;
-    insert into public.repositories
-        (id, installation_id, github_repo_id, owner, name, default_branch)
-    select id, id, number, id, id, 'main' from sample;
-    insert into public.release_runs (id, repository_id, commit_sha, ref, trigger_kind)
-    select id, id, repeat('0', 40), 'refs/heads/main', 'push' from sample;
-    insert into public.artifacts (run_id, kind, name, storage_path, sha256, bytes, role)
-    select id, 'report', 'report', id, repeat('0', 64), 0, 'evidence' from sample;
-    insert into public.artifact_deletion_jobs (
-        artifact_id, installation_id, repository_id, release_run_id, storage_driver, storage_path,
-        deletion_reason, artifact_kind, artifact_role, artifact_sha256, artifact_bytes
-    )
-    select gen_random_uuid(), id, id, id, 'local', id || n, 'retention_expired', 'report',
-        'evidence', repeat('0', 64), 0
-    from sample, generate_series(1, 3) n;
+    do $$
+    declare
+        sample record;
+    begin
+        for sample in
+            select gen_random_uuid()::text as id, -(random() * 1e15)::bigint as number, *
+            from (values ('Organization', null), ('User', now())) kind (type, suspended_at)
+        loop
+            insert into public.installations
+                (id, github_installation_id, account_login, account_type, suspended_at)
+            values (sample.id, sample.number, sample.id, sample.type, sample.suspended_at);
+            insert into public.repositories
+                (id, installation_id, github_repo_id, owner, name, default_branch)
+            values (sample.id, sample.id, sample.number, sample.id, sample.id, 'main');
+            insert into public.release_runs (id, repository_id, commit_sha, ref, trigger_kind)
+            values (sample.id, sample.id, repeat('0', 40), 'refs/heads/main', 'push');
+            insert into public.artifacts (run_id, kind, name, storage_path, sha256, bytes, role)
+            values (sample.id, 'report', 'report', sample.id, repeat('0', 64), 0, 'evidence');
+            insert into public.artifact_deletion_jobs (
+                artifact_id, installation_id, repository_id, release_run_id, storage_driver,
+                storage_path, deletion_reason, artifact_kind, artifact_role, artifact_sha256,
+                artifact_bytes
+            )
+            select gen_random_uuid(), sample.id, sample.id, sample.id, 'local', sample.id || n,
+                'retention_expired', 'report', 'evidence', repeat('0', 64), 0
+            from generate_series(1, 3) n;
+        end loop;
+    end $$;
 """
 
 _OLD_CLAIM = """
@@ -100,7 +102,7 @@ class _Scratch(Database):
     def copy_tables(self) -> None:
         tables = ",".join(schema.APPLICATION_TABLES)
         script = _COPY_TABLES.format(copy="public" + self._suffix, tables=tables)
-        super().run_bare(self.bounds(10) + script, None, 12)
+        super().run_bare(self.bounds(10) + cutover.AS_OWNER + script, None, 12)
 
     def run_bare(self, query: str, values: Values, patience: int) -> Rows:
         renamed = _SCHEMAS.sub(rf"\1{self._suffix}", query)
@@ -145,7 +147,8 @@ def _prepare(db: Database) -> None:
 def _gate(db: Database) -> None:
     db.run(_OLD_CLAIM)
     state.observe(db)
-    cutover.gate(db, None, ["old"])
+    # Nobody has grants on the copies.
+    cutover.gate(db, None, ["old"], check_grants=False)
 
 
 def _settle_by_hand(db: Database) -> None:

@@ -16,18 +16,7 @@ create table slow_fences (
     settled_at timestamptz not null default clock_timestamp()
 );
 
--- Crash recovery empties an unlogged table, so this row is missing after a crash.
-create unlogged table crash_canary (only_row boolean primary key default true check (only_row));
-insert into crash_canary default values;
-
--- Before this migration, an overflow of the slots paused everyone and named nobody. Keep that
--- pause, and let the overflow be traced to each tenant whose fence could have caused it.
-do $$
-begin
-    if (select last_value from refusal_0) <> (select answered from refusal_slots where slot = 0) then
-        update state set paused = true;
-        insert into slow_fences (tenant)
-        select distinct tenant_key from artifact_unlink_fences
-        where settled_at > started_at + interval '1 second';
-    end if;
-end $$;
+-- Crash recovery empties an unlogged table, and a restored dump gives it another oid. So after
+-- either, no row here has this table's oid.
+create unlogged table crash_canary (own_oid oid primary key);
+insert into crash_canary values ('crash_canary'::regclass);

@@ -66,7 +66,7 @@ class Batches:
     worker: str
 
     def claim(self, size: int) -> list[Job]:
-        rows = self.db.run(_CLAIM, [self.worker, size])
+        rows = self.db.run(_CLAIM, [self.worker, size], timeout=15)
         return [
             Job(row.job_id, row.installation, row.lease, token)
             for row, token in zip(rows, _new_tokens(), strict=False)

@@ -8,11 +8,8 @@ from fence_db.protocol import pauses
 
 _SHORTEST_REASON = 10
 
-_PAUSE_UNTIL_PLACED = """
-    select deletion_cutover.commit_durably();
-    insert into deletion_cutover.refusals (tenant, reason) values (%s, 'hold_unconfirmed')
-"""
-_PLACE = "select deletion_cutover.place_hold(%s, %s, %s, %s)"
+_PAUSE_UNTIL_PLACED = "select deletion_cutover.pause_until_placed(%s, %s)"
+_PLACE = "select deletion_cutover.place_hold(%s, %s, %s, %s) as placed"
 _RELEASE = "select deletion_cutover.release_hold(%s, %s) as released"
 
 _OWED = "select id from deletion_cutover.owed_audit order by at"
@@ -40,16 +37,21 @@ def place(db: Database, login: str, reason: str, by: str) -> UUID:
     """The tenant is paused first, and the hold ends that pause. So no failure lets a file go."""
     hold, is_paused = uuid4(), False
     try:
-        tenant = pauses.require_tenant(db, login)
-        db.run(_PAUSE_UNTIL_PLACED, [tenant])
+        db.run(_PAUSE_UNTIL_PLACED, [hold, login])
         is_paused = True
         if not _SHORTEST_REASON <= len(reason.strip()) <= 4000:
             raise Refused("BadReason", f"a reason takes {_SHORTEST_REASON} to 4000 characters")
-        db.run(_PLACE, [str(hold), tenant, by, reason.strip()], timeout=20)
+        placed = db.one(_PLACE, [hold, login, by, reason.strip()], timeout=20).placed
     except DatabaseError as error:
         if error.reason == "HoldRefused":
             raise
-        raise type(error)(error.reason, f"{error}. {_aftermath(error, hold, is_paused)}") from None
+        if is_paused:
+            aftermath = _aftermath(error, hold)
+        else:
+            aftermath = f"The hold was NOT placed, and {_pause_plainly(db, login, by)}"
+        raise type(error)(error.reason, f"{error}. {aftermath}") from None
+    if not placed:
+        raise Refused("UnknownTenant", pauses.UNKNOWN_TENANT)
     return hold
 
 
@@ -73,9 +75,16 @@ def active(db: Database, login: str | None) -> Rows:
     return db.run(_ACTIVE, [login])
 
 
-def _aftermath(error: DatabaseError, hold: UUID, is_paused: bool) -> str:
-    if not is_paused:
-        return "The hold was NOT placed, and that tenant's deletion is NOT paused"
+def _pause_plainly(db: Database, login: str, by: str) -> str:
+    """This works even while an upgrade of the schema is still to be done."""
+    try:
+        pauses.pause(db, login, by, "A hold could not be placed.")
+    except DatabaseError:
+        return "that tenant's deletion is NOT paused"
+    return "that tenant's deletion is paused until someone resumes it"
+
+
+def _aftermath(error: DatabaseError, hold: UUID) -> str:
     pause = "that tenant's deletion is paused until a hold lands or someone resumes it"
     if isinstance(error, Refused):
         return f"The hold was NOT placed, and {pause}"

@@ -3,6 +3,8 @@
 from fence_db.connection import Database, Rows
 from fence_db.errors import Refused
 
+UNKNOWN_TENANT = "no installation has, or had, that account login"
+
 _FIND_TENANT = """
     set local search_path = deletion_cutover, public;
     select tenant from (
@@ -32,7 +34,7 @@ _PAUSED = """
 def require_tenant(db: Database, login: str) -> str:
     """The tenant's name as the guards spell it. A typo must not pass for protection."""
     if not (found := db.run(_FIND_TENANT, [login])):
-        raise Refused("UnknownTenant", "no installation has, or had, that account login")
+        raise Refused("UnknownTenant", UNKNOWN_TENANT)
     return str(found[0].tenant)
 
 

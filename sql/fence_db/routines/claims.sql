@@ -64,7 +64,8 @@ begin
         begin
             select array_agg(deletion_job_id), array_agg(installation_id) into ids, installations
             from boardreadyops_claim_artifact_deletions(worker, now(), lease, size);
-        exception when integrity_constraint_violation or data_exception or raise_exception then
+        exception when integrity_constraint_violation or data_exception or raise_exception
+            or lock_not_available then
             return query select *, lease from claim_one_by_one(worker, lease, size);
             return;
         end;
@@ -74,14 +75,14 @@ begin
     end loop;
 end $$;
 
--- The application's claim is one statement, so a single bad job fails it for all. This does the
--- same work a job at a time, and passes over a job that cannot be written.
+-- The application's claim is one statement, so a single bad job fails it for all. This leases a
+-- job at a time, and passes over one that cannot be written. A job with no attempt left gets one
+-- more: giving it up would take an audit row, which may be just what the application refused.
 create or replace function claim_one_by_one(worker text, lease timestamptz, size integer)
 returns table (job_id text, installation text) language plpgsql as $$
 declare
-    job artifact_deletion_jobs;
     candidate text;
-    handled integer := 0;
+    leased integer := 0;
     failure text;
 begin
     for candidate in
@@ -93,36 +94,25 @@ begin
         )
     loop
         begin
-            select * into job from artifact_deletion_jobs
-            where id = candidate and not exists (select from is_fenced(candidate))
-                and (status = 'available' or lease_expires_at <= now())
-            for update skip locked;
-            continue when not found;
+            return query
             update artifact_deletion_jobs
             set status = 'leased', lease_owner = worker, lease_expires_at = lease,
                 attempt_count = least(attempt_count + 1, max_attempts),
                 last_error_class = null, last_error_message = null
-            where id = job.id;
-            if job.attempt_count < job.max_attempts then
-                return query select job.id, job.installation_id;
-            elsif exists (
-                select from at_home(job.installation_id, job.repository_id, job.release_run_id)
-            ) then
-                perform boardreadyops_fail_artifact_deletion(
-                    job.id, worker, now(), now(), false, 'attempts_exhausted',
-                    'The job has no attempt left. The file was not touched.'
-                );
-            else
-                -- The application refuses the audit row that a dead letter needs.
-                perform defer(worker, array[job.id], 'owner_changed');
-            end if;
-            handled := handled + 1;
-            exit when handled >= size;
+            where id = (
+                select id from artifact_deletion_jobs
+                where id = candidate and not exists (select from is_fenced(candidate))
+                    and (status = 'available' or lease_expires_at <= now())
+                for update skip locked
+            )
+            returning id, installation_id;
+            leased := leased + found::integer;
+            exit when leased >= size;
         exception when integrity_constraint_violation or data_exception or raise_exception then
             failure := sqlstate;
         end;
     end loop;
-    if handled = 0 and failure is not null then
+    if leased = 0 and failure is not null then
         perform refuse(
             'ClaimRefused',
             format('a constraint or trigger refuses to lease every job that is due (%s)', failure),

@@ -52,18 +52,6 @@ returns table (installation text, login text, is_current boolean) language sql s
     select * from accounts_named(name) order by is_current desc fetch first row with ties
 $$;
 
--- The application's retention sweep spares an account only if a hold spells its login exactly. So a
--- hold of ours has one more row for each other spelling, with an id derived from its own.
-create or replace function add_spellings(hold legal_holds) returns void language plpgsql as $$
-begin
-    insert into legal_holds (id, tenant_id, created_by, reason, scope)
-    select distinct derived_id(hold.id, login), login, hold.created_by, hold.reason, hold.scope
-    from accounts_meant_by(tenant_name(hold.tenant_id))
-    where login <> hold.tenant_id and tenant_name(login) <> ''
-        and not exists (select from legal_holds where id = derived_id(hold.id, login))
-    order by login;
-end $$;
-
 -- The installations whose audit log shows that we placed this hold, or soon will.
 create or replace function told_of(hold legal_holds) returns setof text language sql stable as $$
     select installation from accounts_named(tenant_name(hold.tenant_id))
@@ -75,11 +63,16 @@ create or replace function told_of(hold legal_holds) returns setof text language
     )
 $$;
 
--- For an upgrade: 0.1.0 stored every login in lower case.
-create or replace function add_missing_spellings() returns void language plpgsql as $$
+-- The application's retention sweep spares an account only if a hold spells its login exactly. So a
+-- hold of ours has one more row for each other spelling, with an id derived from its own.
+create or replace function add_spellings(hold legal_holds) returns void language plpgsql as $$
 begin
-    perform add_spellings(hold) from legal_holds hold
-    where active and exists (select from told_of(hold));
+    insert into legal_holds (id, tenant_id, created_by, reason, scope)
+    select distinct derived_id(hold.id, account_login), account_login, hold.created_by,
+        hold.reason, hold.scope
+    from installations where id in (select * from told_of(hold))
+        and account_login <> hold.tenant_id and tenant_name(account_login) <> ''
+    order by account_login;
 end $$;
 
 create or replace function owe_audit(hold legal_holds, event text, actor text, accounts text[])
@@ -90,39 +83,51 @@ begin
         jsonb_build_object('reason', hold.reason, 'login', session_user);
 end $$;
 
-create or replace function place_hold(hold_id text, name text, actor text, why text) returns void
-language plpgsql as $$
+create or replace function place_hold(hold_id uuid, typed text, actor text, why text)
+returns boolean language plpgsql as $$
 declare
+    name text := tenant_name(typed);
     hold legal_holds;
     spelling text;
     accounts text[];
 begin
     select min(login) filter (where is_current), array_agg(installation) into spelling, accounts
     from accounts_meant_by(name);
+    if name = '' or accounts is null and name not in (select * from known_tenants()) then
+        -- A typo must not pass for protection, nor leave a pause behind.
+        delete from refusals where id = hold_id;
+        return false;
+    end if;
     insert into legal_holds (id, tenant_id, created_by, reason, scope)
     values (hold_id, coalesce(spelling, name), actor, why, 'organization') returning * into hold;
-    perform add_spellings(hold);
     perform owe_audit(hold, 'legal_hold.placed', actor, accounts);
+    perform add_spellings(hold);
+    return true;
 end $$;
 
-create or replace function release_hold(hold_id text, actor text) returns boolean
+-- The id of any of a hold's rows releases them all.
+create or replace function release_hold(row_id text, actor text) returns boolean
 language plpgsql as $$
 declare
     hold legal_holds;
     accounts text[];
 begin
+    select * into hold from legal_holds where id = row_id;
+    select * into hold from legal_holds
+    where id = row_id or active and derived_id(id, hold.tenant_id) = row_id
+    order by id = row_id limit 1;
     update legal_holds set active = false, released_at = now(), released_by = actor
-    where active and (id = hold_id or id = derived_id(hold_id, tenant_id));
+    where active and (id = hold.id or id = derived_id(hold.id, tenant_id));
     if not found then
         return false;
     end if;
-    select * into hold from legal_holds where id = hold_id;
     accounts := array(select told_of(hold));
     if accounts = '{}' then
-        -- The application placed it. If the name has changed hands, nobody knows whose it was.
+        -- The application placed it. If the name may have changed hands, nobody is told.
         select array_agg(installation) into accounts
         from accounts_named(tenant_name(hold.tenant_id))
-        having count(distinct tenant_name(login)) = 1;
+        join installations on installations.id = installation
+        having bool_and(is_current) and min(installations.created_at) <= hold.created_at;
     end if;
     perform owe_audit(hold, 'legal_hold.released', actor, accounts);
     return true;

@@ -14,11 +14,12 @@
 --   10. 0117's account, 0118's row, and parent rows
 --                       An audit row waits for them. A batch writes those in order of installation.
 --   11. the slots' lock A refused hold takes it, and rolls back at once.
---   12. slot rows       A hold that lands waits. The recording of refusals tries.
+--   12. slot rows       A hold that lands waits. The recording of refusals skips locked ones.
 --
--- Three steps stand outside this order. The witness locks its own row and then, after a restore,
+-- A few steps stand outside this order. The witness locks its own row and then, after a restore,
 -- the state row. The command line's pause and resume update the state row after the turn. A
--- person's settlement locks a fence's row before its job's.
+-- person's settlement locks a fence's row before its job's. An upgrade from 0.1.0 locks held
+-- tenants before the tables.
 --
 -- A hold polls for fences while it has its tenant's lock, and PostgreSQL cannot detect a deadlock
 -- that passes through a poll. So no step between a fence and its settlement takes a tenant's lock.

@@ -1,11 +1,16 @@
 -- What stops new fences, for all tenants or for one.
 
--- The pauses that only a resume ends.
+-- The pauses other than drift.
 create or replace function latched_pause() returns text language plpgsql as $$
 begin
     return (
-        select case when epoch <> current_epoch() then 'restored' when paused then 'requested' end
-        from state
+        select case
+            when epoch <> current_epoch() then 'restored'
+            -- A subscriber's holds lag behind its publisher's.
+            when exists (select from pg_subscription_rel where srrelid = 'legal_holds'::regclass)
+                then 'restored'
+            when paused then 'requested'
+        end from state
     );
 end $$;
 

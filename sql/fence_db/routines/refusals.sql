@@ -19,7 +19,7 @@ language plpgsql as $$
 begin
     -- From PostgreSQL 18, a sequence that we may not read looks like an unused one.
     if not (select bool_and(has_sequence_privilege(memory, 'select')) from refusal_slots) then
-        raise insufficient_privilege using message = 'permission denied for the refusal sequences';
+        perform refuse('PermissionDenied', 'permission denied for the refusal sequences', '42501');
     end if;
     return query select slot, memo from refusal_slots, pg_sequence_last_value(memory) memo
     where memo not in (0, answered);
@@ -43,7 +43,7 @@ begin
 end $$;
 
 create or replace function has_crashed() returns boolean language sql stable as $$
-    select not exists (select from crash_canary)
+    select not exists (select from crash_canary where own_oid = tableoid)
 $$;
 
 -- A healthy batch ends well within this. After a crash every fence counts, since nobody knows how
@@ -53,8 +53,9 @@ language sql as $$
     select crashed or started_at < clock_timestamp() - hold_wait() / 2
 $$;
 
-create or replace function unrecorded_refusals() returns table (tenant text, reason text)
-language plpgsql as $$
+-- Of these slots, or of all.
+create or replace function unrecorded_refusals(slots integer[] default null)
+returns table (tenant text, reason text) language plpgsql as $$
 #variable_conflict use_column
 declare
     hashes bigint[];
@@ -62,7 +63,7 @@ declare
     crashed boolean := has_crashed();
 begin
     select array_agg(memo >> 24) filter (where slot > 0), bool_or(slot = 0)
-    into hashes, overflowed from unanswered_slots();
+    into hashes, overflowed from unanswered_slots() where slots is null or slot = any(slots);
     if hashes is not null then
         return query select tenant, 'hold_refused' from known_tenants() tenant
         where tenant_hash(tenant) = any(hashes);
@@ -85,8 +86,8 @@ begin
     return query select tenant, reason, at from refusals;
 end $$;
 
-create or replace function record_refusals() returns void
-language plpgsql set lock_timeout = '4s' as $$
+-- It skips the rows that a landing hold has locked. Those keep pausing their tenant meanwhile.
+create or replace function record_refusals() returns void language plpgsql as $$
 declare
     slots integer[];
     memos bigint[];
@@ -98,18 +99,26 @@ begin
     end if;
     perform take_turn();
     perform commit_durably();
-    select array_agg(slot), array_agg(memo) into slots, memos from unanswered_slots();
-    perform from refusal_slots where slot = any(slots) for update nowait;
+    select coalesce(array_agg(slot), '{}'), array_agg(memo) into slots, memos from (
+        select slot, memo from unanswered_slots() join refusal_slots using (slot)
+        for update of refusal_slots skip locked
+    ) locked;
 
-    insert into refusals (tenant, reason) select * from unrecorded_refusals();
+    insert into refusals (tenant, reason) select * from unrecorded_refusals(slots);
     update refusal_slots set answered = memo, answered_in = pg_current_xact_id()
     from unnest(slots, memos) recorded (slot, memo) where refusal_slots.slot = recorded.slot;
-    insert into crash_canary default values on conflict do nothing;
-    set local lock_timeout = '50ms';
-    delete from slow_fences where id = any(stale);
-exception when lock_not_available then
-    -- A hold is landing on these rows. They keep pausing their tenants until the next call.
-    return;
+    insert into crash_canary values ('crash_canary'::regclass) on conflict do nothing;
+    delete from slow_fences
+    where id in (select id from slow_fences where id = any(stale) for update skip locked);
+end $$;
+
+-- `hold place` commits this first, so that no failure of the hold lets a file go.
+create or replace function pause_until_placed(hold_id uuid, login text) returns void
+language plpgsql as $$
+begin
+    perform commit_durably();
+    insert into refusals (id, tenant, reason)
+    select hold_id, tenant_name(login), 'hold_unconfirmed' where tenant_name(login) <> '';
 end $$;
 
 -- A hold has landed, or a person has resumed the tenant.

@@ -121,6 +121,8 @@ begin
         else
             ran := rehearse_on_job(step, worker, job);
     end case;
+    -- Deferred triggers would otherwise wait for a commit that never comes.
+    set constraints all immediate;
     raise sqlstate 'B44RB';
 exception when sqlstate 'B44RB' then
     return ran;

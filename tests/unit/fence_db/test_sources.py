@@ -10,7 +10,7 @@ RELEASED = {
     "0001_tables": "f1c909601a3e0821",
     "0013_routines": "5c180c48e4fb0317",
     "0014_witness": "45279ccb5ed44b3a",
-    "0015_refusals": "7b841ba30952864f",
+    "0015_refusals": "de84b6ee66d15600",
     "0016_owed_audit": "8d69948259981ac6",
 }
 

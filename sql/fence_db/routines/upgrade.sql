@@ -1,0 +1,20 @@
+-- What 0.1.0 stored and these routines would read differently. Both run in the transaction that
+-- replaces its routines, since until then it can store more.
+
+-- It stored a hold's login in lower case.
+create or replace function respell_earlier_holds() returns void language plpgsql as $$
+begin
+    perform add_spellings(hold) from legal_holds hold where active;
+end $$;
+
+-- An overflow of the slots paused everyone and named nobody. Keep that pause, and let the overflow
+-- be traced to each tenant whose fence could have caused it.
+create or replace function keep_earlier_overflow() returns void language plpgsql as $$
+begin
+    if exists (select from unanswered_slots() where slot = 0) then
+        perform pause(null, 'upgrade', 'More holds were refused than could be remembered.');
+        insert into slow_fences (tenant)
+        select distinct tenant_key from artifact_unlink_fences
+        where settled_at > started_at + hold_wait() / 2;
+    end if;
+end $$;
