@@ -59,7 +59,8 @@ begin
 
     -- For the functions of later releases, where PUBLIC gets none.
     execute format(
-        'alter default privileges for role %I in schema deletion_cutover grant execute on functions '
-        'to deletion_cutover_worker, deletion_cutover_app', tables_owner.rolname
+        'alter default privileges for role %I in schema deletion_cutover '
+        'grant execute on functions to deletion_cutover_worker, deletion_cutover_app',
+        tables_owner.rolname
     );
 end $$;

@@ -113,7 +113,8 @@ end $$;
 -- While this is on, the fence table's trigger does not judge each job again.
 create or replace function declare_judged(judged boolean) returns void language sql as $$
     select set_config(
-        'deletion_cutover.judged', case when judged then pg_current_xact_id()::text else '' end, true
+        'deletion_cutover.judged', case when judged then pg_current_xact_id()::text else '' end,
+        true
     )
 $$;
 

@@ -48,7 +48,7 @@ begin
     if protocol is distinct from worker_protocol() then
         perform refuse(
             'WorkerOutdated',
-            'the database was upgraded, so this worker stands down; replace it with the new release',
+            'the database was upgraded, so this worker stands down; replace it with a newer one',
             'B4403'
         );
     elsif pause_reason() is not null then

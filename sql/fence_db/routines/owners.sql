@@ -151,7 +151,8 @@ begin
     return coalesce(new, old);
 end $$;
 
--- The same for a cascade. By the time it reaches an artifact, the rows that name its tenant are gone.
+-- The same for a cascade. By the time it reaches an artifact, the rows that name its tenant
+-- are gone.
 create or replace function remember_parents_claims() returns trigger language plpgsql as $$
 begin
     insert into former_claims

@@ -2,7 +2,7 @@
 -- application's own triggers, so they show what those need.
 
 -- A few installations of each kind, since the application's triggers treat the kinds differently,
--- each with one of its jobs if it has one. A held tenant's jobs would not get far, and are left out.
+-- each with one of its jobs if it has one. A held tenant's jobs are left out.
 create or replace function stand_ins() returns table (installation text, job text)
 language plpgsql as $$
 begin

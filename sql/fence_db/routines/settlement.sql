@@ -96,6 +96,8 @@ declare
     owner text := current_setting('deletion_cutover.worker', true);
     owner_named boolean;
     crashed boolean := has_crashed();
+    any_failed boolean;
+    any_slow boolean;
 begin
     -- The application's settle has already checked that its caller owns the fence.
     get diagnostics stack = pg_context;
@@ -126,23 +128,30 @@ begin
         );
     end if;
 
-    insert into audit_events (
-        id, installation_id, event_type, actor_id, subject_type, subject_id, metadata
-    )
-    select derived_id(fence.token::text, 'failed'), job.installation_id,
-        'artifact.unlink_fence.failed', left(btrim(fence.worker_id), 256), 'artifact', job.artifact_id,
-        jsonb_build_object('token', fence.token, 'errorClass', job.last_error_class)
-    from settled fence
-    cross join lateral (
-        select * from artifact_deletion_jobs where id = fence.deletion_job_id offset 0
-    ) job
-    where fence.outcome = 'failed' order by job.installation_id;
-
-    insert into slow_fences (tenant)
-    with slow as (select * from settled where could_refuse(started_at, crashed))
-    select tenant_key from slow
-    union
-    select tenant from fence_owners where token = any(array(select token from slow));
+    -- This runs once for each fence, and an insert costs time even when it has no row.
+    select bool_or(outcome = 'failed'), bool_or(could_refuse(started_at, crashed))
+    into any_failed, any_slow from settled;
+    if any_failed then
+        insert into audit_events (
+            id, installation_id, event_type, actor_id, subject_type, subject_id, metadata
+        )
+        select derived_id(fence.token::text, 'failed'), job.installation_id,
+            'artifact.unlink_fence.failed', left(btrim(fence.worker_id), 256), 'artifact',
+            job.artifact_id,
+            jsonb_build_object('token', fence.token, 'errorClass', job.last_error_class)
+        from settled fence
+        cross join lateral (
+            select * from artifact_deletion_jobs where id = fence.deletion_job_id offset 0
+        ) job
+        where fence.outcome = 'failed';
+    end if;
+    if any_slow then
+        insert into slow_fences (tenant)
+        with slow as (select * from settled where could_refuse(started_at, crashed))
+        select tenant_key from slow
+        union
+        select tenant from fence_owners where token = any(array(select token from slow));
+    end if;
     delete from fence_owners where token = any(array(select token from settled));
     delete from quarantines where token = any(array(select token from settled));
     return null;
