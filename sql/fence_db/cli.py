@@ -192,7 +192,10 @@ def place_hold(
     """Hold all of a tenant's files. Exits 0 only once the hold is in force."""
     from fence_db.protocol import holds
 
-    db = _gated_database()
+    try:
+        db = _gated_database()
+    except DatabaseError as error:
+        raise Refused(error.reason, f"{error}. Nothing was placed, and nothing is paused") from None
     placed = holds.place(db, tenant, reason, by)
     if as_json:
         terminal.print_json({"id": placed, "active": True})

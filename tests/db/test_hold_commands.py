@@ -140,6 +140,9 @@ def test_d36_a_hold_that_could_not_even_pause_says_that(site):
     refusal = site.place_hold(exits=1, DATABASE_URL=site.url("observer")).text
     assert "permission denied" in refusal
     assert "NOT paused" in refusal
+    site.proxy.refusing = True
+    unreachable = site.proxy.route(site.url("migrator"))
+    assert "nothing is paused" in site.place_hold(exits=1, DATABASE_URL=unreachable).text
 
 
 def test_the_applications_login_places_lists_and_releases_a_hold(site):

@@ -93,7 +93,7 @@ begin
 
     deferrals := tenant_deferrals(array(select distinct unnest(tenants) from unnest(jobs)));
     for_all := case
-        -- The claim has just checked for drift, and no lock could keep it from starting later.
+        -- Drift is not checked again: the claim just did, and no lock stops a later change.
         when latched_pause() is not null then 'deletion_paused'
         -- A rename came between reading the names and locking them.
         when owner_changes <> (select count(*) from former_names) then 'tenant_busy'

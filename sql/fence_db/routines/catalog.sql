@@ -3,9 +3,9 @@
 -- Runs after each install, since replacing a function clears its settings.
 --
 -- With row_security off, a read that a policy would filter fails instead. The planner settings keep
--- every statement a lookup by key, whatever the statistics say. A function in SQL is inlined into
--- its caller, and has the caller's settings. Three small helpers are left out, because pinning
--- costs time on each call.
+-- every statement a lookup by key, whatever the statistics say. Functions in SQL are left out, so
+-- that the planner can inline them, and use their caller's settings. So are three small helpers,
+-- because pinning costs time on each call.
 create or replace function pin_settings() returns void language plpgsql as $$
 declare
     routine regprocedure;

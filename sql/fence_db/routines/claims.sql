@@ -1,12 +1,13 @@
 -- Leasing jobs, putting them off, and giving them back.
 
--- Only a transaction that has called this can lease a job or settle a fence.
+-- Only a transaction that has called this can lease a job. It also tells guard_settlement whose
+-- fences the transaction may settle.
 create or replace function declare_worker(worker text) returns void language sql as $$
     select set_config('deletion_cutover.worker', worker, true)
 $$;
 
--- Raise this, and PROTOCOL in protocol/batches.py, when an earlier release's worker must not erase
--- any more. It then finishes its batch, and gets no other.
+-- Increase this, and PROTOCOL in protocol/batches.py, when an earlier release's worker must not
+-- erase any more. It then finishes its batch, and gets no other.
 create or replace function worker_protocol() returns integer language sql immutable as $$
     select 2
 $$;

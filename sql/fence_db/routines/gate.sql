@@ -39,7 +39,8 @@ begin
         stage = case when stage = 'aborted' then 'unprepared' else stage end;
 end $$;
 
--- While our fence table is staged, the application's runner cannot record 0104, under any number.
+-- Until the gate, the fence table waits in our schema. Meanwhile the application's runner cannot
+-- record 0104, under any number.
 create or replace function reserve_0104() returns void language plpgsql as $$
 begin
     create or replace trigger a_deletion_cutover_ledger

@@ -37,8 +37,8 @@ begin
     return null;
 end $$;
 
--- The installations that have this name, or had it. One that was given a repository of this tenant
--- is another tenant, and must not learn of the hold.
+-- The installations that have this name, or had it. One that only received a repository of this
+-- tenant is left out, since it must not learn of the hold.
 create or replace function accounts_named(name text)
 returns table (installation text, login text, is_current boolean) language sql stable as $$
     select id, account_login, tenant_name(account_login) = name from installations

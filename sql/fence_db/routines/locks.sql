@@ -2,24 +2,34 @@
 -- their transaction, so they work through PgBouncer. "Tries" means that it never waits.
 --
 --    1. preparing       One prepare at a time. Tried, on a connection of its own.
---    2. the state row   Prepare, gate, abort, and the operator's pause and resume wait for it.
---    3. the claim lock  One claim at a time. The gate and an upgrade take it to let batches drain.
---    4. the tables      The gate and an upgrade try them, so that no writer queues behind them.
---    5. the turn        One begin at a time. A pause, a resume, a give-back and the recording of
---                       refusals wait for it.
+--    2. the state row   Prepare, gate, abort, adopting a volume, and the operator's pause and
+--                       resume wait for it.
+--    3. the claim lock  One claim at a time. A give-back after a lost claim waits for it. So do the
+--                       gate and an upgrade, to let batches drain.
+--    4. the tables      The gate and an upgrade wait for a mode that blocks no writer, then try for
+--                       the one that does. Prepare and abort wait for the application's ledger. A
+--                       migration waits up to 500 ms, and dropping a trigger up to 200 ms.
+--    5. the turn        One begin at a time. A pause, a tenant's resume, a give-back and the
+--                       recording of refusals wait for it.
 --    6. job rows        Claim and begin skip locked rows. A completion waits.
 --    7. path buckets    Begin tries. A new artifact or job waits, in shared mode.
 --    8. tenants         Begin and a change of owner try. A hold waits, for up to 5 s.
 --    9. 0110's path     The application's begin waits for it.
 --   10. 0117's account, 0118's row, and parent rows
---                       An audit row waits for them. A batch writes those in order of installation.
+--                       An audit row waits for them. A completion goes in order of installation.
 --   11. the slots' lock A refused hold takes it, and rolls back at once.
---   12. slot rows       A hold that lands waits. The recording of refusals skips locked ones.
+--   12. rows of refusal_slots, refusals and slow_fences
+--                       A hold that lands and a tenant's resume wait. Recording skips locked ones.
 --
--- A few steps stand outside this order. The witness locks its own row and then, after a restore,
--- the state row. The command line's pause and resume update the state row after the turn. A
--- person's settlement locks a fence's row before its job's. An upgrade from 0.1.0 locks held
--- tenants before the tables.
+-- A statement also has the row that it changes before its triggers run: a hold's, a parent's, a
+-- fence's in a person's settlement, or one of owed_audit. And these rare steps go out of order. At
+-- worst one of them meets a deadlock, which PostgreSQL ends:
+--
+--   - The witness locks its own row and then, after a restore, the state row.
+--   - The command line's pause of all deletion updates the state row after the turn.
+--   - An upgrade from 0.1.0 locks held tenants before the tables.
+--   - The application's begin, called directly, takes 8 and 6, and our trigger then takes 5.
+--   - The migrator's rehearsal has its sample rows' buckets while it takes 3 and 5.
 --
 -- A hold polls for fences while it has its tenant's lock, and PostgreSQL cannot detect a deadlock
 -- that passes through a poll. So no step between a fence and its settlement takes a tenant's lock.

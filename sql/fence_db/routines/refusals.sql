@@ -34,7 +34,7 @@ begin
         (
             select memory from refusal_slots left join unanswered_slots() taken using (slot)
             where slot = 0 or memo >> 24 = tenant_hash(tenant)
-                -- A slot that this transaction freed is taken again when it rolls back.
+                -- Not one that this transaction freed: the rollback makes its old memo count again.
                 or memo is null and answered_in is distinct from pg_current_xact_id()
             order by slot = 0, memo is null, slot limit 1
         ),
@@ -46,14 +46,14 @@ create or replace function has_crashed() returns boolean language sql stable as 
     select not exists (select from crash_canary where own_oid = tableoid)
 $$;
 
--- A healthy batch ends well within this. After a crash every fence counts, since nobody knows how
--- long a hold had waited for it.
+-- A healthy batch ends well within half a hold's wait. After a crash every fence counts, since
+-- nobody knows how long a hold had waited for it.
 create or replace function could_refuse(started_at timestamptz, crashed boolean) returns boolean
 language sql as $$
     select crashed or started_at < clock_timestamp() - hold_wait() / 2
 $$;
 
--- Of these slots, or of all.
+-- Tenants paused by a memo in `slots` (null for all), by an overflow, or by a crash.
 create or replace function unrecorded_refusals(slots integer[] default null)
 returns table (tenant text, reason text) language plpgsql as $$
 #variable_conflict use_column
@@ -81,7 +81,7 @@ create or replace function standing_refusals()
 returns table (tenant text, reason text, at timestamptz) language plpgsql as $$
 #variable_conflict use_column
 begin
-    -- In the order in which a refusal moves, so that one that is recorded meanwhile is not missed.
+    -- The memos before the table, so that one that is copied between the two reads is still seen.
     return query select tenant, reason, now() from unrecorded_refusals();
     return query select tenant, reason, at from refusals;
 end $$;
@@ -91,7 +91,7 @@ create or replace function record_refusals() returns void language plpgsql as $$
 declare
     slots integer[];
     memos bigint[];
-    -- By then, a refusal that such a fence caused has written its memo.
+    -- After 10 s, any hold that a slow fence refused has written its memo.
     stale uuid[] := array(select id from slow_fences where settled_at < now() - 5 * hold_wait());
 begin
     if stale = '{}' and not has_crashed() and not exists (select from unanswered_slots()) then

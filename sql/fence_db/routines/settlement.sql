@@ -128,7 +128,8 @@ begin
         );
     end if;
 
-    -- This runs once for each fence, and an insert costs time even when it has no row.
+    -- The application's settle updates one fence a statement, so this trigger fires for each. An
+    -- insert costs time even when it would add no row.
     select bool_or(outcome = 'failed'), bool_or(could_refuse(started_at, crashed))
     into any_failed, any_slow from settled;
     if any_failed then

@@ -38,7 +38,8 @@ declare
     standing bigint := protections_hash();
 begin
     perform commit_durably();
-    -- Catching up lets one resume end the pause.
+    -- If the database is behind, take the volume's count and spoil the epoch. That pauses deletion
+    -- until one resume.
     update witness set count = seen where count < seen;
     if found then
         update state set epoch = 'rewound';
