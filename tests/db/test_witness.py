@@ -100,7 +100,8 @@ def test_d26_a_database_swapped_between_claim_and_begin_fences_nothing(site):
     site.owner.execute("update deletion_cutover.witness set count = 0, volume_count = 0")
     go_on()
     wait_for(lambda: worker.metrics().get("unlink_deletion_paused:restored"), "the pause")
-    assert site.kept(jobs) == jobs
+    worker.stop()
+    assert (site.kept(jobs), site.fences("outcome is distinct from 'deleted'")) == (jobs, [])
     assert {site.job(job).attempt_count for job in jobs} == {0}
 
 

@@ -12,8 +12,8 @@ HEADER = """\
 # Privileges
 
 What `fence-db roles` grants, besides `USAGE` on schema `public`. [Your database](database.md#roles)
-says how to apply it. Our triggers run as whoever writes the row, so a login that writes a table under
-"Needed to write" must have that row's privileges, through the role or directly.
+says how to apply it. Our triggers run as whoever writes the row, so a login that writes a table
+under "Needed to write" must have that row's privileges, through the role or directly.
 """
 
 
