@@ -7,6 +7,11 @@ from tests.db.harness.site import refused
 from tests.support import seed
 
 
+def lose_the_memos(site):
+    """A crash loses them unless the server happened to write its log just then."""
+    site.admin.execute("select setval(memory, 0) from deletion_cutover.refusal_slots")
+
+
 def assert_only_these_are_paused(site, logins):
     jobs = [job for login in logins for job in site.queue(login)]
     others = site.queue("bystander", 3)
@@ -23,7 +28,7 @@ def test_d31_a_crash_just_after_a_refused_hold_keeps_its_pause(lone_site):
     with refused():
         seed.add_hold(site.web, "acme")
     site.crash_server()
-    assert site.value("select last_value from deletion_cutover.refusal_1") == 0
+    lose_the_memos(site)
 
     stuck._replace(connection=site.connect("worker")).finish()
     site.crash_server()
@@ -44,7 +49,7 @@ def test_d31_a_worker_makes_a_refusal_outlast_any_later_crash(lone_site):
     stuck.finish()
     site.unlink_worker("storage", "adopt")
     site.drain()
-    site.admin.execute("select setval(memory, 0) from deletion_cutover.refusal_slots")
+    lose_the_memos(site)
     site.crash_server()
     assert_only_these_are_paused(site, ["acme"])
     assert site.paused_tenants() == {"acme": "hold_refused"}

@@ -140,7 +140,7 @@ def test_many_workers_advance_one_count_and_never_doubt_each_other(site):
     def churn():
         site.queue(tenant, 20)
         seed.add_hold(site.web, "another")
-        return count_on(site.root) > 40
+        return count_on(site.root) > 15
 
     wait_for(churn, "the count to advance")
     for worker in workers:

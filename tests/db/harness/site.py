@@ -196,6 +196,9 @@ class Site(ExitStack):
     def refuse_a_hold(self, login="acme"):
         """The writer's own short timeout spares the test the full wait."""
         with psycopg.connect(self.url("web"), autocommit=True) as connection:
+            # Compiling the guard must not use up that time.
+            with connection.transaction(force_rollback=True):
+                seed.add_hold(connection, str(uuid.uuid4()))
             connection.execute("set statement_timeout = '200ms'")
             with refused("57014"):
                 seed.add_hold(connection, login)
