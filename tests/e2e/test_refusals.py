@@ -102,7 +102,7 @@ def test_d24_what_the_server_cannot_do_blocks_before_anyone_signs(scenario):
     assert scenario.status()["phase"] == "AwaitingApproval"
 
     scenario.sql("grant execute on function sha256 to public")
-    wait_blocked_only_by(scenario, "SignoffMissing")
+    wait_blocked_only_by(scenario, "SignoffMissing", "SignoffMissing")
 
 
 def test_c14_a_database_that_is_down_blocks(scenario, old_pods):
@@ -156,5 +156,5 @@ def test_c15_a_secret_pointed_elsewhere_before_the_gate_blocks(scenario, old_pod
         steps.edit(scenario, newWorkers={"podTemplate": steps.UNSCHEDULED})
 
 
-def wait_blocked_only_by(scenario, reason):
-    scenario.wait_status(lambda status: [each["reason"] for each in status["blockers"]] == [reason])
+def wait_blocked_only_by(scenario, *reasons):
+    scenario.wait_status(lambda status: tuple(b["reason"] for b in status["blockers"]) == reasons)
