@@ -47,10 +47,10 @@ def _gated_database() -> "Database":
 
 def _write_audit(db: "Database") -> None:
     """The hold's change is committed by now, so nothing here may fail the command."""
-    from fence_db.protocol import holds
+    from fence_db.protocol import audit
 
     with suppress(DatabaseError):
-        if holds.write_owed_audit(db):
+        if audit.write_owed(db):
             return
     print("The audit table did not take its row yet. A worker will write it.", file=sys.stderr)
 

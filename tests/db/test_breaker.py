@@ -144,7 +144,7 @@ def test_a_lock_that_every_completion_meets_stops_the_worker(site):
     seed.write_files(site.root, [job.path for job in later])
     worker, go_on = site.park_worker("after begin")
     with site.owner.transaction():
-        site.owner.execute("lock runner_registrations")
+        site.owner.execute(f"select from {JOBS} where status = 'leased' for update")
         go_on()
         wait_for(lambda: worker.why_not_ready() == "Busy", "the breaker")
         assert len(site.kept(jobs + later)) == len(jobs + later) - FIRST_BATCH

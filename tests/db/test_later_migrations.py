@@ -48,7 +48,7 @@ def test_d17_a_completion_that_a_later_trigger_refuses_is_sent_again_and_holds_u
     (suspended,), usual = site.queue("suspended"), site.queue("usual", 5)
     site.owner.execute(f"""
         create function object() returns trigger language plpgsql
-            as $$ begin raise lock_not_available; end $$;
+            as $$ begin raise 'not now'; end $$;
         create trigger object before insert on audit_events for each row
             when (new.installation_id = '{suspended.tenant.installation_id}')
             execute function object()

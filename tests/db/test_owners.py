@@ -199,10 +199,7 @@ def test_d12_one_tenants_locked_row_does_not_get_anothers_hold_refused(site):
     (job,), others = site.queue(), site.queue("globex", 3)
     worker, go_on = site.park_worker("after unlink")
     with site.web.transaction():
-        # A change of key, which the audit row's foreign key must wait for.
-        site.web.execute(
-            "update repositories set name = 'renamed' where id = %s", [job.tenant.repository_id]
-        )
+        site.web.execute("select from artifact_deletion_jobs where id = %s for update", [job.id])
         hold = site.begin_hold("globex")
         go_on()
         hold.result()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError, Refused, Unavailable
 from fence_db.observe.state import observe_schema
-from fence_db.protocol import holds
+from fence_db.protocol import audit
 from fence_db.protocol.batches import Batches
 from unlink_worker import health, metrics, presence, settings
 from unlink_worker.breaker import Breaker, Fault
@@ -27,6 +27,8 @@ from unlink_worker.witness import Witness
 # Inside the 60 s grace period of the workers' pods.
 _DRAIN_SECONDS = 50
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5.0
+# How often a busy worker writes the audit rows that are owed.
+_AUDIT_SECONDS = 5
 _FATAL = {"BadDatabaseUrl", "RootReplaced"}
 
 
@@ -44,6 +46,7 @@ class Service:
         self._outcomes = metrics.Outcomes()
         self._stopping = threading.Event()
         self._failure: Exception | None = None
+        self._audit_due_at = 0.0
 
     def run(self) -> None:
         # A batch keeps each of its directories open until it has synced them all.
@@ -142,8 +145,9 @@ class Service:
             volume = self._readiness.volume(db)
             self._witness.compare(db)
             was_due = volume and lane.run_batch(volume)
-            if not was_due:
-                holds.write_owed_audit(db)
+            if not was_due or time.monotonic() >= self._audit_due_at:
+                self._audit_due_at = time.monotonic() + _AUDIT_SECONDS
+                audit.write_owed(db)
             self._breaker.reset(lane)
             if was_due:
                 return False

@@ -58,7 +58,7 @@ NEEDS = [
     Need("worker", "select insert delete", "refusals slow_fences", "Record them"),
     Need("worker", "update", "slow_fences", "Lock them to do so"),
     Need("worker", "select insert", "crash_canary", "Notice a server crash"),
-    Need("worker", "select delete", "owed_audit", "Write a hold's delayed audit row"),
+    Need("worker", "select insert delete", "owed_audit", "Audit while an account is locked"),
     Need("worker", "select", "runner_registrations", "The application's audit trigger",
          "id installation_id"),
     Need("worker", "select", "artifact_export_copy_reservations", "The application's 0110"),

@@ -15,7 +15,7 @@ from fence_db.errors import Refused
 from fence_db.facts import Problem
 from fence_db.install import cutover, indexes
 from fence_db.observe import inventory, schema, state
-from fence_db.protocol import fences, holds, pauses, volumes, witness
+from fence_db.protocol import audit, fences, holds, pauses, volumes, witness
 from fence_db.protocol.batches import Attempt, Batches
 
 _SCHEMAS = re.compile(r"\b(public|deletion_cutover)\b")
@@ -173,7 +173,7 @@ def _batch(db: Database) -> None:
 def _holds_and_pauses(db: Database) -> None:
     tenant = db.one("select account_login from installations").account_login
     holds.release(db, str(holds.place(db, tenant, "A rehearsal.", "rehearsal")), "rehearsal")
-    holds.write_owed_audit(db)
+    audit.write_owed(db)
     pauses.pause(db, tenant, "rehearsal")
     pauses.lift(db, tenant, "rehearsal")
     with db.transaction(roll_back=True):

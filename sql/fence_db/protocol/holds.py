@@ -12,17 +12,6 @@ _PAUSE_UNTIL_PLACED = "select deletion_cutover.pause_until_placed(%s, %s)"
 _PLACE = "select deletion_cutover.place_hold(%s, %s, %s, %s) as placed"
 _RELEASE = "select deletion_cutover.release_hold(%s, %s) as released"
 
-_OWED = "select id from deletion_cutover.owed_audit order by at"
-_WRITE_OWED = """
-    with owed as (delete from deletion_cutover.owed_audit where id = %s returning *)
-    insert into public.audit_events (
-        id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id, metadata,
-        created_at
-    )
-    select owed.id, installation_id, event_type, 'user', actor, 'legal_hold', hold_id, metadata, at
-    from owed join public.installations on installations.id = installation_id
-"""
-
 _ACTIVE = """
     set local search_path = deletion_cutover, public;
     set local row_security = off;
@@ -58,17 +47,6 @@ def place(db: Database, login: str, reason: str, by: str) -> UUID:
 def release(db: Database, hold: str, by: str) -> None:
     if not db.one(_RELEASE, [hold.strip(), by]).released:
         raise Refused("UnknownHold", "no active hold has that id; see `fence-db hold list`")
-
-
-def write_owed_audit(db: Database) -> bool:
-    """Says whether all of it is written. What the application refuses stays for the next call."""
-    written = True
-    for (event,) in db.run(_OWED):
-        try:
-            db.run(_WRITE_OWED, [event], timeout=1)
-        except Refused:
-            written = False
-    return written
 
 
 def active(db: Database, login: str | None) -> Rows:

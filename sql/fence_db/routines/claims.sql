@@ -12,6 +12,26 @@ create or replace function worker_protocol() returns integer language sql immuta
     select 2
 $$;
 
+-- What the application's fail does when it makes a dead letter, except that this never waits.
+create or replace function give_up(worker text, job_ids text[], class text, message text)
+returns void language plpgsql as $$
+declare
+    events owed_audit[];
+begin
+    with given_up as (
+        update artifact_deletion_jobs job
+        set status = 'dead_letter', completed_at = now(), lease_owner = null,
+            lease_expires_at = null, last_error_class = class, last_error_message = message
+        where id = any(job_ids) and lease_owner = worker
+        returning job_event(
+            job, gen_random_uuid()::text, 'artifact.object.deletion_failed', false, worker,
+            jsonb_build_object('errorClass', class)
+        ) as event
+    )
+    select array_agg(event) into events from given_up;
+    perform audit(events);
+end $$;
+
 -- A deferral costs no attempt. Only another driver's job, which can never run, is given up.
 create or replace function defer(worker text, job_ids text[], reason deferral) returns void
 language plpgsql as $$
@@ -26,9 +46,7 @@ declare
     end;
 begin
     if reason = 'unsupported_storage_driver' then
-        perform boardreadyops_fail_artifact_deletion(
-            id, worker, now(), now(), false, reason::text, 'Only local files are erased.'
-        ) from unnest(job_ids) id;
+        perform give_up(worker, job_ids, reason::text, 'Only local files are erased.');
         return;
     end if;
     update artifact_deletion_jobs
@@ -44,6 +62,7 @@ returns table (job_id text, installation text, lease timestamptz) language plpgs
 declare
     ids text[];
     installations text[];
+    patience text := current_setting('lock_timeout');
 begin
     perform require_fresh_snapshots();
     if protocol is distinct from worker_protocol() then
@@ -59,6 +78,8 @@ begin
     -- Losing a lease in a crash is harmless, and the fence's commit flushes it anyway.
     set local synchronous_commit = off;
     perform pg_advisory_xact_lock(claim_lock());
+    -- The application's claim may write audit rows, and so must not wait. See audit.sql.
+    set local lock_timeout = '1ms';
     lease := clock_timestamp() + interval '120 seconds';
     -- The application's claim leases at most 100 jobs a call.
     while size > 0 loop
@@ -67,6 +88,7 @@ begin
             from boardreadyops_claim_artifact_deletions(worker, now(), lease, size);
         exception when integrity_constraint_violation or data_exception or raise_exception
             or lock_not_available then
+            perform set_config('lock_timeout', patience, true);
             return query select *, lease from claim_one_by_one(worker, lease, size);
             return;
         end;

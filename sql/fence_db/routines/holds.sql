@@ -59,7 +59,7 @@ create or replace function told_of(hold legal_holds) returns setof text language
         select from audit_events where installation_id = installation
             and event_type = 'legal_hold.placed' and subject_id = hold.id
         union all
-        select from owed_audit where installation_id = installation and hold_id = hold.id
+        select from owed_audit where installation_id = installation and subject_id = hold.id
     )
 $$;
 
@@ -78,9 +78,13 @@ end $$;
 create or replace function owe_audit(hold legal_holds, event text, actor text, accounts text[])
 returns void language plpgsql as $$
 begin
-    insert into owed_audit (installation_id, event_type, actor, hold_id, metadata)
-    select unnest(accounts), event, actor, hold.id,
-        jsonb_build_object('reason', hold.reason, 'login', session_user);
+    insert into owed_audit (
+        id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id, metadata,
+        created_at
+    )
+    select gen_random_uuid(), account, event, 'user', actor, 'legal_hold', hold.id,
+        jsonb_build_object('reason', hold.reason, 'login', session_user), now()
+    from unnest(accounts) account;
 end $$;
 
 create or replace function place_hold(hold_id uuid, typed text, actor text, why text)

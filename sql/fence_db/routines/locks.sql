@@ -16,14 +16,15 @@
 --    8. tenants         Begin and a change of owner try. A hold waits, for up to 5 s.
 --    9. 0110's path     The application's begin waits for it.
 --   10. 0117's account, 0118's row, and parent rows
---                       An audit row waits for them. A completion goes in order of installation.
+--                       An audit row tries, and is owed if it fails. Writing what is owed tries
+--                       the audit lock first.
 --   11. the slots' lock A refused hold takes it, and rolls back at once.
 --   12. rows of refusal_slots, refusals and slow_fences
 --                       A hold that lands and a tenant's resume wait. Recording skips locked ones.
 --
--- A statement also has the row that it changes before its triggers run: a hold's, a parent's, a
--- fence's in a person's settlement, or one of owed_audit. And these rare steps go out of order. At
--- worst one of them meets a deadlock, which PostgreSQL ends:
+-- A statement also has the row that it changes before its triggers run: a hold's, a parent's, or a
+-- fence's in a person's settlement. And these rare steps go out of order. At worst one of them
+-- meets a deadlock, which PostgreSQL ends:
 --
 --   - The witness locks its own row and then, after a restore, the state row.
 --   - The command line's pause of all deletion updates the state row after the turn.
@@ -59,6 +60,10 @@ $$;
 -- would skip those rows. Number 258 is the preparing lock.
 create or replace function claim_lock() returns bigint language sql immutable as $$
     select deletion_cutover.lock_key(259)
+$$;
+
+create or replace function audit_lock() returns bigint language sql immutable as $$
+    select deletion_cutover.lock_key(260)
 $$;
 
 create or replace function take_turn() returns void language plpgsql as $$

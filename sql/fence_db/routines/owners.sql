@@ -76,15 +76,6 @@ create or replace function is_fenced(job text) returns setof boolean language sq
     select true from artifact_unlink_fences where deletion_job_id = job and settled_at is null
 $$;
 
--- No row once the job's repository or run has moved. Its holds are then unclear, and the
--- application refuses an audit row that names them.
-create or replace function at_home(installation text, repository text, run text)
-returns setof boolean language sql stable as $$
-    select true
-    where installation = (select installation_id from repositories where id = repository)
-        and repository = (select repository_id from release_runs where id = run)
-$$;
-
 -- A hold names a login. When files pass to another login, their former one is recorded, so that a
 -- hold under it still reaches them.
 create or replace function guard_owner_change() returns trigger language plpgsql as $$

@@ -4,32 +4,24 @@
 create or replace function complete_batch(
     actor text, tokens jsonb, outcomes jsonb, by_person boolean default false
 ) returns void language plpgsql as $$
+declare
+    events owed_audit[];
 begin
     with completed as (
-        update artifact_deletion_jobs
+        update artifact_deletion_jobs job
         set status = 'completed', completed_at = now(), deletion_outcome = outcomes ->> id,
             lease_owner = null, lease_expires_at = null,
             last_error_class = null, last_error_message = null
         where id = any(array(select jsonb_object_keys(tokens)))
             and (lease_owner = actor or by_person)
-        -- A lease that the gate fenced may be for a repository or run that has moved since.
-        returning *, not by_person
-            or exists (select from at_home(installation_id, repository_id, release_run_id))
-            as at_home
+        returning job_event(
+            job, tokens ->> id, 'artifact.object.deleted', by_person, actor, jsonb_build_object(
+                'outcome', deletion_outcome, 'bytes', artifact_bytes, 'sha256', artifact_sha256
+            )
+        ) as event
     )
-    insert into audit_events (
-        id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id,
-        repository_id, release_run_id, metadata, created_at
-    )
-    select tokens ->> id, installation_id, 'artifact.object.deleted',
-        case when by_person then 'user' else 'system' end, actor, 'artifact', artifact_id,
-        case when at_home then repository_id end, case when at_home then release_run_id end,
-        jsonb_build_object(
-            'reason', deletion_reason, 'storageDriver', storage_driver,
-            'attemptCount', attempt_count, 'itemType', artifact_kind, 'scope', artifact_role,
-            'outcome', deletion_outcome, 'bytes', artifact_bytes, 'sha256', artifact_sha256
-        ), completed_at
-    from completed order by installation_id;
+    select array_agg(event) into events from completed;
+    perform audit(events);
 end $$;
 
 -- `result` is one of fence_db.protocol.batches.Result.
@@ -50,11 +42,15 @@ begin
     elsif result = 'uncertain' then
         insert into quarantines values (fence, 'unlink_error') on conflict do nothing;
     end if;
-    perform boardreadyops_fail_artifact_deletion(
-        job.id, worker, now(),
-        now() + least(15 * 2 ^ (job.attempt_count - 1), 3600) * interval '1 second',
-        result <> 'rejected', 'ArtifactObjectDeletionError', message
-    );
+    if result = 'rejected' or job.attempt_count >= job.max_attempts then
+        perform give_up(worker, array[job.id], 'ArtifactObjectDeletionError', message);
+    else
+        perform boardreadyops_fail_artifact_deletion(
+            job.id, worker, now(),
+            now() + least(15 * 2 ^ (job.attempt_count - 1), 3600) * interval '1 second',
+            true, 'ArtifactObjectDeletionError', message
+        );
+    end if;
 end $$;
 
 -- `outcomes` is keyed by job id.
@@ -78,7 +74,7 @@ end $$;
 create or replace function audited_outcome(job artifact_deletion_jobs, token uuid)
 returns setof text language sql stable as $$
     select job.deletion_outcome from (
-        select event_type, subject_id, metadata from audit_events where id = token::text
+        select * from audit_row(token::text)
         union all
         -- The application's own completion gives its row a random id.
         select event_type, subject_id, metadata from audit_events
@@ -115,10 +111,7 @@ begin
         where evidence.agrees is not true or not case
             when (owner_named or fence.worker_id = owner)
                 and fence.token not in (select token from quarantines) then true
-            else (
-                select true from audit_events
-                where id = derived_id(fence.token::text, 'reconciled')
-            ) is not null
+            else (select true from audit_row(derived_id(fence.token::text, 'reconciled'))) is not null
         end
     ) then
         perform refuse(
@@ -133,18 +126,15 @@ begin
     select bool_or(outcome = 'failed'), bool_or(could_refuse(started_at, crashed))
     into any_failed, any_slow from settled;
     if any_failed then
-        insert into audit_events (
-            id, installation_id, event_type, actor_id, subject_type, subject_id, metadata
-        )
-        select derived_id(fence.token::text, 'failed'), job.installation_id,
-            'artifact.unlink_fence.failed', left(btrim(fence.worker_id), 256), 'artifact',
-            job.artifact_id,
-            jsonb_build_object('token', fence.token, 'errorClass', job.last_error_class)
-        from settled fence
-        cross join lateral (
-            select * from artifact_deletion_jobs where id = fence.deletion_job_id offset 0
-        ) job
-        where fence.outcome = 'failed';
+        perform audit(array(
+            select job_event(
+                job, derived_id(fence.token::text, 'failed'), 'artifact.unlink_fence.failed', false,
+                fence.worker_id,
+                jsonb_build_object('token', fence.token, 'errorClass', job.last_error_class)
+            )
+            from settled fence join artifact_deletion_jobs job on job.id = fence.deletion_job_id
+            where fence.outcome = 'failed'
+        ));
     end if;
     if any_slow then
         insert into slow_fences (tenant)
@@ -174,16 +164,13 @@ begin
     end if;
     select * into job from artifact_deletion_jobs where id = fence.deletion_job_id for update;
 
-    insert into audit_events (
-        id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id, metadata
-    ) values (
-        derived_id(fence.token::text, 'reconciled'), job.installation_id,
-        'artifact.unlink_fence.reconciled', 'user', actor, 'artifact', job.artifact_id,
-        jsonb_build_object(
+    perform audit(array[job_event(
+        job, derived_id(fence.token::text, 'reconciled'), 'artifact.unlink_fence.reconciled', true,
+        actor, jsonb_build_object(
             'token', fence.token, 'workerId', fence.worker_id, 'outcome', verdict, 'reason', why,
             'file', seen, 'jobStatus', job.status, 'stopProof', proof, 'login', session_user
         )
-    );
+    )]);
     outcomes := jsonb_build_object(job.id, verdict);
     if verdict = 'failed' then
         perform defer(job.lease_owner, array[job.id], 'unlink_not_attempted');

@@ -11,7 +11,7 @@ RELEASED = {
     "0013_routines": "5c180c48e4fb0317",
     "0014_witness": "45279ccb5ed44b3a",
     "0015_refusals": "de84b6ee66d15600",
-    "0016_owed_audit": "8d69948259981ac6",
+    "0016_owed_audit": "85206c4c8b894c97",
 }
 
 
