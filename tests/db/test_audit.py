@@ -37,7 +37,9 @@ def test_g15_a_write_for_two_locked_accounts_meets_no_deadlock(site, ending, ord
     with site.web.transaction():
         seed.add_artifact(site.web, first, "first")
         go_on()
-        wait_for(lambda: len(site.fences("outcome is not null")) == 2, "the fences to settle")
+        # Only to write what it owes, with no other lock.
+        site.wait_until_worker_waits()
+        assert len(site.fences("outcome is not null")) == 2
         seed.add_artifact(site.web, second, "second")
     wait_for(lambda: audited(site) == sorted(2 * ENDINGS[ending]), "the audit rows")
 

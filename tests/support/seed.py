@@ -7,6 +7,7 @@ Needs only psycopg, so it also runs in a pod, with DATABASE_URL and ARTIFACT_STO
 
 import argparse
 import os
+import time
 import uuid
 from pathlib import Path
 from typing import NamedTuple
@@ -124,12 +125,14 @@ def release_hold(connection, hold_id):
 
 
 def write_files(root, paths):
-    """Create an empty file at each path under `root`."""
+    """Create an empty file at each path under `root`, as written before its job was queued."""
     files = [os.path.join(root, path) for path in paths]
+    yesterday = time.time() - 86400
     for directory in {os.path.dirname(file) for file in files}:
         os.makedirs(directory, exist_ok=True)
     for file in files:
         os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o644))
+        os.utime(file, (yesterday, yesterday))
 
 
 def seed(url, root, logins, *, jobs, live=0):

@@ -7,6 +7,7 @@ import typer
 
 from fence_db import terminal
 from fence_db.terminal import By, Json, Reason
+from unlink_worker import jobs_cli
 from unlink_worker.errors import WorkerError
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ app = terminal.command_group(
 fences = terminal.command_group("Show and settle unresolved fences.")
 storage = terminal.command_group("Tell the database which volume holds its files.")
 app.add_typer(fences, name="fences")
+app.add_typer(jobs_cli.app, name="jobs")
 app.add_typer(storage, name="storage")
 
 
@@ -130,11 +132,20 @@ def adopt(
     replace: Annotated[
         bool, typer.Option("--replace", help="Even if the database or the root has another marker.")
     ] = False,
+    no_uploads: Annotated[
+        bool, typer.Option("--no-uploads", help="New artifacts are stored elsewhere, not here.")
+    ] = False,
 ) -> None:
-    """Mark this root as the database's volume. A file that it lacks will count as erased."""
-    from unlink_worker import marker
+    """Mark this root as the database's volume, and search it for symlinks."""
+    from fence_db.protocol import volumes
+    from unlink_worker import marker, symlinks
 
-    marker.adopt(*_open(), replace=replace)
+    db, root = _open()
+    if not no_uploads:
+        marker.require_uploads(db, root, None)
+    volume = marker.adopt(db, root, replace=replace)
+    volumes.expect_uploads(db, volume, expected=not no_uploads)
+    symlinks.survey(db, root, volume)
     print("The database knows this volume.")
 
 

@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass
 from fence_db.connection import Database
 from fence_db.protocol import fences
 from fence_db.protocol.fences import Fence
-from unlink_worker import marker, presence, witness
+from unlink_worker import presence
 from unlink_worker.errors import WorkerError
 from unlink_worker.presence import Presence
+from unlink_worker.readiness import require_volume_in_use
 from unlink_worker.storage import Sight, Storage
 
 
@@ -24,7 +25,8 @@ class Finding:
         # Completed with no audit row: someone edited the job, and the evidence disagrees.
         if self.fence.job_status in ("completed", None):
             return "uncertain"
-        # Absent is `missing`, not `deleted`: nobody saw who removed the file.
+        # Absent is `missing`, not `deleted`: nobody saw who removed the file. No worker removes a
+        # directory, so without one the job is queued again, and its absence is weighed then.
         return {"absent": "missing", "unknown": "uncertain"}.get(self.file, "failed")
 
     def shown(self) -> dict[str, object]:
@@ -92,13 +94,11 @@ class Evidence:
 
     def _volume_is_known(self) -> bool:
         try:
-            if volume := marker.recognise(self._db, self._storage):
-                witness.require_latest(self._db, self._storage, volume)
-                return True
-            self.volume_problem = "the volume has no marker; run `unlink-worker storage adopt`"
+            require_volume_in_use(self._db, self._storage)
         except WorkerError as error:
             self.volume_problem = str(error)
-        return False
+            return False
+        return True
 
 
 def _left_by_cutover(its_fences: list[Fence]) -> bool:

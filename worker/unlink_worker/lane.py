@@ -1,13 +1,16 @@
-"""One batch at a time: claim, begin, unlink, record, settle. A worker runs several lanes."""
+"""A lane runs batches: claim, inspect, begin, unlink, record, settle. A worker has several."""
 
 import time
 from collections.abc import Callable, Iterable
 
 from fence_db.errors import DatabaseError, Unavailable
 from fence_db.protocol.batches import Attempt, Batches, Job
+from unlink_worker.erasure import Eraser
 from unlink_worker.errors import WorkerError
+from unlink_worker.inspection import Inspection, inspect
 from unlink_worker.log import log
 from unlink_worker.readiness import Readiness
+from unlink_worker.relay import Relay
 from unlink_worker.settlement import Settlement
 from unlink_worker.storage import Storage
 from unlink_worker.volume_faults import VolumeFaults
@@ -31,6 +34,7 @@ _OUTCOMES = {
     "legal_hold": "held",
 }
 OUTCOMES = sorted(set(_OUTCOMES.values()))
+_FOR_A_PERSON = {"file_differs", "file_missing", "file_unreachable", "tenant_unknown"}
 
 
 class Lane:
@@ -49,6 +53,9 @@ class Lane:
         self._witness = witness
         self._volume_faults = volume_faults
         self._count = count
+        self._relay = Relay()
+        self._eraser = Eraser(storage, self._relay)
+        self._volume = ""
         self._settlement = Settlement(batches, self._report, self.note_refusal)
         self._size = _SMALLEST
         self._quickest_settlement = _UNLINK_SECONDS
@@ -57,12 +64,14 @@ class Lane:
     @property
     def has_unfinished_work(self) -> bool:
         """Fences that it must still settle, or leases that it must still give back."""
-        return self._stray_leases or self._settlement.is_unfinished
+        return self._stray_leases or self._settlement.is_unfinished or self._eraser.is_waiting
 
     def finish_work(self) -> None:
         if self._stray_leases:
             self.batches.give_back_all()
             self._stray_leases = False
+        if late := self._eraser.collect():
+            self._settlement.add(self._volume_faults.review(late, self._volume))
         self._settlement.finish()
 
     def note_refusal(self, refusal: DatabaseError) -> None:
@@ -71,7 +80,9 @@ class Lane:
 
     def run_batch(self, volume: str) -> bool:
         """Says whether any job was due."""
+        self._volume = volume
         self._volume_faults.require_none()
+        self._relay.require_few_hung()
         try:
             claimed = self.batches.claim(self._volume_faults.trial_size or self._size)
         except Unavailable:
@@ -82,8 +93,12 @@ class Lane:
         try:
             if waiting := [job for job in claimed if job.installation in refused]:
                 self.batches.give_back(waiting, "tenant_busy")
-            if jobs := [job for job in claimed if job.installation not in refused]:
-                self._erase(jobs, volume, time.monotonic() + _SPLIT_SECONDS)
+            jobs = [job for job in claimed if job.installation not in refused]
+            seen = inspect(self._storage, self._relay, jobs)
+            if postponed := [job for job in jobs if job.id in seen.postponed]:
+                self.batches.give_back(postponed)
+            if jobs := [job for job in jobs if job.id not in seen.postponed]:
+                self._erase(jobs, seen, time.monotonic() + _SPLIT_SECONDS)
         except (DatabaseError, WorkerError):
             self._stray_leases = True
             raise
@@ -91,10 +106,10 @@ class Lane:
         self._volume_faults.require_none()
         return bool(claimed)
 
-    def _erase(self, jobs: list[Job], volume: str, split_until: float) -> None:
+    def _erase(self, jobs: list[Job], seen: Inspection, split_until: float) -> None:
         began = time.monotonic()
         try:
-            fenced, turned_down, skipped = self.batches.begin(jobs, volume, read(self._storage))
+            begun = self.batches.begin(jobs, seen.findings, self._volume, read(self._storage))
         except DatabaseError as error:
             if not error.from_server:
                 # The fences may exist. Without knowing, there is no unlink.
@@ -103,8 +118,8 @@ class Lane:
             if error.is_site_fault:
                 raise
             if len(jobs) > 1 and time.monotonic() < split_until:
-                self._erase(jobs[: len(jobs) // 2], volume, split_until)
-                self._erase(jobs[len(jobs) // 2 :], volume, split_until)
+                self._erase(jobs[: len(jobs) // 2], seen, split_until)
+                self._erase(jobs[len(jobs) // 2 :], seen, split_until)
             else:
                 log("begin_refused", "warning", jobs=len(jobs), message=str(error))
                 self.batches.give_back(jobs, "begin_refused")
@@ -112,13 +127,16 @@ class Lane:
                 self.note_refusal(error)
             return
 
+        fenced, turned_down, skipped = begun
         self._tally(turned_down)
+        for cause in _FOR_A_PERSON.intersection(turned_down):
+            log("jobs_set_aside", "warning", cause=cause, jobs=turned_down.count(cause))
         if "legal_hold" in turned_down or "deletion_paused" in turned_down:
             self._witness.hurry()
         if fenced:
             self._witness.note_erasure()
-        attempts = self._storage.erase(fenced, time.monotonic() + _UNLINK_SECONDS)
-        self._settlement.add(self._volume_faults.review(attempts, volume))
+        attempts = self._eraser.erase(fenced, seen, time.monotonic() + _UNLINK_SECONDS)
+        self._settlement.add(self._volume_faults.review(attempts, self._volume))
         unlinked = time.monotonic()
         self._settlement.finish()
         if fenced:

@@ -9,7 +9,7 @@ from uuid import UUID, uuid4
 from fence_db.connection import Database
 from fence_db.protocol import volumes
 from unlink_worker.errors import WorkerError
-from unlink_worker.storage import MARKER, Storage, error_name
+from unlink_worker.storage import MARKER, Storage, error_name, sync
 
 _FORMAT = 1
 _ADOPT = "check the mount; if it is right, run `unlink-worker storage adopt"
@@ -29,6 +29,10 @@ def read(storage: Storage) -> str | None:
     except (ValueError, LookupError, TypeError, AttributeError):
         pass
     raise WorkerError("MarkerUnreadable", f"{MARKER} is damaged or too new; {_ADOPT} --replace`")
+
+
+def written_at(storage: Storage) -> float:
+    return os.stat(MARKER, dir_fd=storage.root).st_mtime
 
 
 def recognise(db: Database, storage: Storage, *, write: bool = True) -> str | None:
@@ -55,7 +59,18 @@ def recognise(db: Database, storage: Storage, *, write: bool = True) -> str | No
     return known
 
 
-def adopt(db: Database, storage: Storage, *, replace: bool) -> None:
+def require_uploads(db: Database, storage: Storage, volume: str | None) -> None:
+    """A copy has the marker too, and the old files. Only the volume in use has the newest."""
+    newest = volumes.newest_uploads(db, volume)
+    if len(newest) > 2 and all(storage.look(path) in ("absent", "no_directory") for path in newest):
+        raise WorkerError(
+            "StaleVolume",
+            f"the root lacks the {len(newest)} newest artifacts, as an old copy would; check the "
+            "mount. If they are stored elsewhere, run `unlink-worker storage adopt --no-uploads`",
+        )
+
+
+def adopt(db: Database, storage: Storage, *, replace: bool) -> str:
     known = volumes.known_volume(db)
     if replace:
         # A fresh id, so that workers still on the former volume stop.
@@ -63,7 +78,7 @@ def adopt(db: Database, storage: Storage, *, replace: bool) -> None:
             os.unlink(MARKER, dir_fd=storage.root)
     elif known:
         if read(storage) == known:
-            return
+            return known
         raise WorkerError(
             "WrongVolume", "the database knows another volume; to move it here, pass --replace"
         )
@@ -71,8 +86,9 @@ def adopt(db: Database, storage: Storage, *, replace: bool) -> None:
         raise WorkerError(
             "WrongVolume", "the root carries another database's marker; to take it, pass --replace"
         )
-    volumes.register(db, _write(storage), replacing=known)
+    volumes.register(db, volume := _write(storage), replacing=known)
     recognise(db, storage)
+    return volume
 
 
 def _write(storage: Storage) -> str:
@@ -81,7 +97,7 @@ def _write(storage: Storage) -> str:
         with open(MARKER, "x", opener=partial(_open, storage)) as file:
             print(json.dumps({"format": _FORMAT, "volume": volume}), file=file, flush=True)
             os.fsync(file.fileno())
-        os.fsync(storage.root)
+        sync(storage.root)
     except FileExistsError:
         return read(storage) or _write(storage)
     except OSError as error:

@@ -65,6 +65,19 @@ class QueueCollector(Collector):
             "Tenants whose deletion is paused",
             {"hold_refused": queue.tenants_refused, "requested": queue.tenants_paused},
         )
+        yield _by_reason(
+            "waiting_jobs",
+            "Jobs that were put off" + capped,
+            {cause: count for cause, (count, _) in queue.waiting.items()},
+        )
+        yield _by_reason(
+            "waiting_oldest_age_seconds",
+            "How long ago the oldest of them was queued",
+            {cause: age for cause, (_, age) in queue.waiting.items()},
+        )
+        yield _gauge(
+            "owed_audit_oldest_age_seconds", "How long an audit row is late", queue.owed_audit_age
+        )
         yield CounterMetricFamily(
             "unlink_holds_refused", "Holds that a fence turned away", queue.holds_refused
         )

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 # From statx(2). Python has no wrapper, and lstat does not show a file's attributes.
 _STATX = ctypes.CDLL(None, use_errno=True).statx
-_FIELDS, _SIZE = struct.Struct("=8xQ4xI4xH"), 256
-_NO_FOLLOW, _TYPE_MODE_AND_UID = 0x100, 0xB
+_FIELDS, _SIZE = struct.Struct("=8xQ4xI4xH2xQQ48xqI4xqI"), 256
+# Past a network mount's cache, since another node may just have written the file.
+_NO_FOLLOW_AND_NO_CACHE, _BASIC_FIELDS = 0x2100, 0x7FF
 _IMMUTABLE_OR_APPEND_ONLY, _MOUNT_POINT = 0x30, 0x2000
 _CAP_FOWNER = 1 << 3
 
@@ -21,21 +22,33 @@ class Entry(NamedTuple):
     attributes: int
     uid: int
     mode: int
+    inode: int
+    size: int
+    changed: float
+    modified: float
+
+    def is_still(self, earlier: "Entry | None") -> bool:
+        return earlier is not None and (self.inode, self.size, self.modified) == (
+            earlier.inode,
+            earlier.size,
+            earlier.modified,
+        )
 
 
-def entry(directory: int, name: str) -> Entry:
+def entry(directory: int, name: bytes) -> Entry:
     """Like lstat, and raises as it does."""
     answer = ctypes.create_string_buffer(_SIZE)
-    if _STATX(directory, os.fsencode(name), _NO_FOLLOW, _TYPE_MODE_AND_UID, answer):
+    if _STATX(directory, name, _NO_FOLLOW_AND_NO_CACHE, _BASIC_FIELDS, answer):
         raise OSError(ctypes.get_errno(), "statx failed")
-    return Entry(*_FIELDS.unpack_from(answer))
+    *fields, changed, changed_ns, modified, modified_ns = _FIELDS.unpack_from(answer)
+    return Entry._make((*fields, changed + changed_ns / 1e9, modified + modified_ns / 1e9))
 
 
 class Obstacles:
     """Those in one directory."""
 
     def __init__(self, directory: int) -> None:
-        itself, uid = entry(directory, "."), os.geteuid()
+        itself, uid = entry(directory, b"."), os.geteuid()
         self.for_all: str | None = None
         if not os.access(".", os.W_OK | os.X_OK, dir_fd=directory, effective_ids=True):
             self.for_all = "The file's directory is not writable."

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 
 from fence_db.connection import Database
@@ -14,6 +15,8 @@ from unlink_worker import marker, settings, witness
 from unlink_worker.errors import WorkerError
 from unlink_worker.storage import Storage
 
+_SECONDS_BETWEEN_LOOKS_FOR_UPLOADS = 5
+
 
 class Readiness:
     def __init__(self, storage: Storage) -> None:
@@ -22,6 +25,7 @@ class Readiness:
         self._lock = threading.Lock()
         self._doubts, self._doubts_cleared = 1, 0
         self._volume: str | None = None
+        self._look_for_uploads_at = 0.0
 
     def volume(self, db: Database) -> str | None:
         """Checked before each batch. None while there is no file to know the volume by."""
@@ -35,6 +39,9 @@ class Readiness:
                 raise WorkerError("RootReplaced", "the storage root was moved or remounted")
             if not self._volume or marker.read(self._storage) != self._volume:
                 self._volume = marker.recognise(db, self._storage)
+            if time.monotonic() >= self._look_for_uploads_at:
+                marker.require_uploads(db, self._storage, self._volume)
+                self._look_for_uploads_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS
             if obstacle := self._storage.obstacle(""):
                 _require_none([_not_erasable(obstacle)])
             self.has_passed = True
@@ -49,6 +56,16 @@ class Readiness:
 def require_0104(db: Database) -> None:
     if _schema(db).stage != "gated":
         raise WorkerError("NotMigrated", "0104 is not applied; finish the cutover first")
+
+
+def require_volume_in_use(db: Database, storage: Storage) -> None:
+    """Before a person's command takes an absent file for an erased one."""
+    if not (volume := marker.recognise(db, storage)):
+        raise WorkerError(
+            "VolumeUnrecognised", "the volume has no marker; run `unlink-worker storage adopt`"
+        )
+    witness.require_latest(db, storage, volume)
+    marker.require_uploads(db, storage, volume)
 
 
 def preflight() -> list[Problem]:
@@ -87,6 +104,7 @@ def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
     try:
         if volume := marker.recognise(db, storage, write=False):
             witness.require_latest(db, storage, volume)
+        marker.require_uploads(db, storage, volume)
         witness.require_writable(storage)
     except WorkerError as error:
         yield Problem(error.reason, str(error))

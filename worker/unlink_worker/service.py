@@ -12,23 +12,22 @@ from contextlib import suppress
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError, Refused, Unavailable
 from fence_db.observe.state import observe_schema
-from fence_db.protocol import audit
 from fence_db.protocol.batches import Batches
 from unlink_worker import health, metrics, presence, settings
 from unlink_worker.breaker import Breaker, Fault
+from unlink_worker.chores import Chores
 from unlink_worker.errors import WorkerError
 from unlink_worker.lane import Lane
-from unlink_worker.log import log
+from unlink_worker.log import close_log, log
 from unlink_worker.readiness import Readiness
 from unlink_worker.storage import Storage
+from unlink_worker.symlinks import Surveyor
 from unlink_worker.volume_faults import VolumeFaults
 from unlink_worker.witness import Witness
 
 # Inside the 60 s grace period of the workers' pods.
 _DRAIN_SECONDS = 50
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5.0
-# How often a busy worker writes the audit rows that are owed.
-_AUDIT_SECONDS = 5
 _FATAL = {"BadDatabaseUrl", "RootReplaced"}
 
 
@@ -42,11 +41,12 @@ class Service:
         self._readiness = Readiness(self._storage)
         self._witness = Witness(self._storage)
         self._volume_faults = VolumeFaults(self._storage)
+        self._surveyor = Surveyor(self._storage)
+        self._chores = Chores()
         self._breaker = Breaker()
         self._outcomes = metrics.Outcomes()
         self._stopping = threading.Event()
         self._failure: Exception | None = None
-        self._audit_due_at = 0.0
 
     def run(self) -> None:
         # A batch keeps each of its directories open until it has synced them all.
@@ -71,6 +71,7 @@ class Service:
         if not drained:
             log("fences_may_be_unresolved", "error", worker=self._worker)
             # A lane is stuck in a system call, and an orderly exit could wait for it.
+            close_log()
             os._exit(1)
         if self._failure:
             raise self._failure
@@ -139,24 +140,25 @@ class Service:
         lane.finish_work()
         if self._stopping.is_set():
             if not lane.has_unfinished_work:
-                self._witness.compare_now(db)
-                return True
+                return self._wind_up(db)
         elif not self._breaker.stops(lane):
             volume = self._readiness.volume(db)
             self._witness.compare(db)
-            was_due = volume and lane.run_batch(volume)
-            if not was_due or time.monotonic() >= self._audit_due_at:
-                self._audit_due_at = time.monotonic() + _AUDIT_SECONDS
-                audit.write_owed(db)
+            self._chores.do(db)
+            was_due = volume and self._surveyor.has_surveyed(db, volume) and lane.run_batch(volume)
             self._breaker.reset(lane)
             if was_due:
                 return False
             if not lane.has_unfinished_work and self._emptied(lane, volume):
-                self._witness.compare_now(db)
-                return True
+                return self._wind_up(db)
         hurried = self._until_empty or lane.has_unfinished_work or self._breaker.fault
         self._rest(lane, 0.1 if hurried else self._settings.poll_seconds)
         return False
+
+    def _wind_up(self, db: Database) -> bool:
+        self._witness.compare_now(db)
+        self._chores.do(db, now=True)
+        return True
 
     def _emptied(self, lane: Lane, volume: str | None) -> bool:
         if not self._until_empty:

@@ -2,34 +2,45 @@
 
 import errno
 import os
-import stat
-import time
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import ExitStack
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Literal
 
-from fence_db.protocol.batches import ERASED, Attempt, Job
+from fence_db.protocol.batches import Job
 from unlink_worker.errors import WorkerError
 from unlink_worker.obstacles import Obstacles, entry
 
 MARKER = ".deletion-cutover-root"
 WITNESS = ".deletion-cutover-witness"
+# A symlink or a file in place of a parent, and a name that no file can have.
+HOPELESS = {errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG}
 _PROTECTED = {"..", MARKER, WITNESS, ".private-export-archives"}
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
 _WALK = _DIRECTORY | os.O_NOFOLLOW
-# A symlink or a file in place of a parent, and a name that no file can have.
-_HOPELESS = {errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG}
 
-Sight = Literal["present", "absent", "off_limits", "unknown"]
+Sight = Literal["present", "absent", "no_directory", "off_limits", "unknown"]
 
 
-def split(path: str) -> tuple[tuple[str, ...], str] | None:
-    """The parents and the name of a file that may be erased, or None."""
-    *parents, name = segments = path.split("/")
-    if name in ("", ".") or not segments[0] or not _PROTECTED.isdisjoint(path.lower().split("/")):
+def split(path: str) -> tuple[tuple[bytes, ...], bytes] | None:
+    """The parents and the name of a file that may be erased, or None.
+
+    In UTF-8, as the application wrote them, whatever this process's locale is.
+    """
+    *parents, name = segments = path.encode().split(b"/")
+    if name in (b"", b".") or not segments[0] or not _PROTECTED.isdisjoint(path.lower().split("/")):
         return None
-    return tuple(parent for parent in parents if parent not in ("", ".")), name
+    return tuple(parent for parent in parents if parent not in (b"", b".")), name
+
+
+def sync(directory: int) -> None:
+    """Some SMB and FUSE mounts offer no sync of a directory, which is no fault."""
+    try:
+        os.fsync(directory)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+            raise
 
 
 def error_name(error: OSError) -> str:
@@ -37,9 +48,61 @@ def error_name(error: OSError) -> str:
     return errno.errorcode.get(error.errno or 0, "an I/O error")
 
 
+class Directory:
+    """Opened at first use, and closed once no call needs it, however long one hangs."""
+
+    def __init__(self, root: int, parents: tuple[bytes, ...]) -> None:
+        self.descriptor: int | None = None
+        self.unlinked: set[bytes] = set()
+        self._root, self._parents = root, parents
+        self._in_use = False
+
+    @contextmanager
+    def opened(self) -> Iterator[int]:
+        """Raises BlockingIOError while an earlier call hangs, since the next would wait for it."""
+        if self._in_use:
+            raise BlockingIOError(errno.EAGAIN, "an earlier call hangs")
+        self._in_use = True
+        try:
+            if self.descriptor is None:
+                self.descriptor = self._walk()
+                weakref.finalize(self, os.close, self.descriptor)
+            yield self.descriptor
+        finally:
+            self._in_use = False
+
+    @cached_property
+    def obstacles(self) -> Obstacles:
+        assert self.descriptor is not None
+        return Obstacles(self.descriptor)
+
+    @cached_property
+    def is_read_only(self) -> bool:
+        assert self.descriptor is not None
+        return bool(self.obstacles.for_all and os.fstatvfs(self.descriptor).f_flag & os.ST_RDONLY)
+
+    def has_entries(self) -> bool:
+        try:
+            with self.opened() as descriptor, os.scandir(descriptor) as entries:
+                return any(entries)
+        except OSError:
+            return False
+
+    def _walk(self) -> int:
+        first, *others = self._parents or [b"."]
+        directory = os.open(first, _WALK, dir_fd=self._root)
+        for parent in others:
+            above = directory
+            try:
+                directory = os.open(parent, _WALK, dir_fd=above)
+            finally:
+                os.close(above)
+        return directory
+
+
 class Storage:
     def __init__(self, root: str) -> None:
-        self._path = root
+        self.path = root
         try:
             self.root = os.open(root, _DIRECTORY)
         except OSError as error:
@@ -50,122 +113,42 @@ class Storage:
 
     def was_replaced(self) -> bool:
         try:
-            return not os.path.samestat(os.stat(self._path), os.fstat(self.root))
+            return not os.path.samestat(os.stat(self.path), os.fstat(self.root))
         except OSError as error:
             return error.errno in (errno.ENOENT, errno.ESTALE)
 
-    def erase(self, fenced: Sequence[tuple[Job, str]], deadline: float) -> list[Attempt]:
-        """Try each file at most once, and start no unlink after `deadline`."""
-        attempts = []
-        directories = defaultdict(list)
-        for job, path in fenced:
-            if place := split(path):
-                directories[place[0]].append((job, place[1]))
-            else:
-                attempts.append(Attempt(job, "rejected", "The path may not be erased."))
-
-        with ExitStack() as closing:
-            unsynced = []
-            for parents, files in directories.items():
-                if time.monotonic() > deadline:
-                    attempts += [Attempt(job, "untried") for job, _ in files]
-                    continue
-                try:
-                    directory = self._open(parents)
-                except OSError as error:
-                    attempts += [_not_attempted(job, error) for job, _ in files]
-                    continue
-                closing.callback(os.close, directory)
-                unsynced.append((directory, _unlink_all(directory, files, deadline)))
-            # After all the unlinks, so that one journal commit serves every directory.
-            for directory, tried in unsynced:
-                attempts += _synced(directory, tried)
-        return attempts
+    def places(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, tuple[Directory, bytes] | None]]:
+        """Each job's directory and name, or None if it may not be erased. Touches nothing yet."""
+        directories: dict[tuple[bytes, ...], Directory] = {}
+        for job in jobs:
+            if (place := split(job.path)) and place[0] not in directories:
+                directories[place[0]] = Directory(self.root, place[0])
+            yield job, place and (directories[place[0]], place[1])
 
     def look(self, path: str, *, durably: bool = False) -> Sight:
         """`durably` syncs the directory, so that an absence cannot be undone by a power cut."""
         if not (place := split(path)):
             return "off_limits"
+        directory = Directory(self.root, place[0])
         try:
-            with ExitStack() as closing:
-                directory = self._open(place[0])
-                closing.callback(os.close, directory)
+            with directory.opened() as descriptor:
                 if durably:
-                    os.fsync(directory)
-                os.lstat(place[1], dir_fd=directory)
+                    sync(descriptor)
+                entry(descriptor, place[1])
+        except FileNotFoundError:
+            return "no_directory" if directory.descriptor is None else "absent"
         except OSError as error:
-            if error.errno in _HOPELESS:
-                return "off_limits"
-            return "absent" if error.errno == errno.ENOENT else "unknown"
+            return "off_limits" if error.errno in HOPELESS else "unknown"
         return "present"
 
     def obstacle(self, path: str) -> str | None:
         """Why an unlink would fail. For a path that is never erased, why one in the root would."""
         parents, name = split(path) or ((), None)
+        directory = Directory(self.root, parents)
         try:
-            with ExitStack() as closing:
-                directory = self._open(parents)
-                closing.callback(os.close, directory)
-                obstacles = Obstacles(directory)
-                if obstacles.for_all or not name:
-                    return obstacles.for_all
-                return obstacles.to_unlinking(entry(directory, name))
+            with directory.opened() as descriptor:
+                if directory.obstacles.for_all or not name:
+                    return directory.obstacles.for_all
+                return directory.obstacles.to_unlinking(entry(descriptor, name))
         except OSError as error:
             return "A directory may not be read." if error.errno == errno.EACCES else None
-
-    def _open(self, parents: Sequence[str]) -> int:
-        directory = os.open(parents[0] if parents else ".", _WALK, dir_fd=self.root)
-        for parent in parents[1:]:
-            above = directory
-            try:
-                directory = os.open(parent, _WALK, dir_fd=above)
-            finally:
-                os.close(above)
-        return directory
-
-
-def _unlink_all(directory: int, files: list[tuple[Job, str]], deadline: float) -> list[Attempt]:
-    try:
-        obstacles = Obstacles(directory)
-    except OSError as error:
-        return [_not_attempted(job, error) for job, _ in files]
-    return [
-        _unlink(directory, job, name, obstacles)
-        if time.monotonic() <= deadline
-        else Attempt(job, "untried")
-        for job, name in files
-    ]
-
-
-def _unlink(directory: int, job: Job, name: str, obstacles: Obstacles) -> Attempt:
-    try:
-        file = entry(directory, name)
-    except OSError as error:
-        return _not_attempted(job, error)
-    if stat.S_ISDIR(file.mode):
-        return Attempt(job, "rejected", "The path is a directory.")
-    if obstacle := obstacles.to_unlinking(file):
-        return Attempt(job, "retry", obstacle)
-    try:
-        os.unlink(name, dir_fd=directory)
-    except FileNotFoundError:
-        return Attempt(job, "missing")
-    except OSError as error:
-        return Attempt(job, "uncertain", f"The unlink failed with {error_name(error)}.")
-    return Attempt(job, "deleted")
-
-
-def _not_attempted(job: Job, error: OSError) -> Attempt:
-    if error.errno == errno.ENOENT:
-        return Attempt(job, "missing")
-    message = f"The path could not be followed: {error_name(error)}."
-    return Attempt(job, "rejected" if error.errno in _HOPELESS else "retry", message)
-
-
-def _synced(directory: int, attempts: list[Attempt]) -> list[Attempt]:
-    try:
-        os.fsync(directory)
-    except OSError as error:
-        message = f"The directory's sync failed with {error_name(error)}."
-        return [Attempt(a.job, "uncertain", message) if a.result in ERASED else a for a in attempts]
-    return attempts

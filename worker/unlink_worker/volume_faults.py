@@ -4,6 +4,7 @@ import time
 
 from fence_db.protocol.batches import Attempt, Result
 from unlink_worker import marker, witness
+from unlink_worker.erasure import READ_ONLY
 from unlink_worker.errors import WorkerError
 from unlink_worker.storage import Storage
 
@@ -37,14 +38,15 @@ class VolumeFaults:
         """If the volume has failed, an absence proves nothing, and no job is to blame."""
         results = {attempt.result for attempt in attempts}
         troubled = [attempt for attempt in attempts if attempt.result in _TROUBLED]
+        is_read_only = any(attempt.message == READ_ONLY for attempt in troubled)
         corrections: dict[Result, tuple[Result, str]] = {}
         if (troubled or "missing" in results) and not self._is_mounted(volume):
             corrections["missing"] = "uncertain", "The volume's marker went missing."
         if "deleted" in results:
             self._fault, self._wait = None, 0
-        elif len(troubled) > (0 if self._fault else 1):
+        elif len(troubled) > (0 if self._fault or is_read_only else 1):
             self._note(max(troubled, key=lambda attempt: attempt.result == "uncertain"))
-        if troubled and (corrections or self._fault or self._storage.obstacle("")):
+        if troubled and (corrections or self._fault or is_read_only or self._storage.obstacle("")):
             corrections["retry"] = "untried", ""
         return [
             Attempt(a.job, *corrections[a.result]) if a.result in corrections else a

@@ -20,7 +20,7 @@ from fence_db.protocol import pauses, volumes, witness
 from unlink_worker import marker
 from unlink_worker.errors import WorkerError
 from unlink_worker.obstacles import Obstacles
-from unlink_worker.storage import WITNESS, Storage, error_name
+from unlink_worker.storage import WITNESS, Storage, error_name, sync
 
 # Erasures alone advance the count at most this often. A new hold does at once.
 _SECONDS_BETWEEN = 1.0
@@ -105,7 +105,7 @@ def probe(storage: Storage) -> None:
                 return
             raise
         os.unlink(name, dir_fd=folder)
-        os.fsync(folder)
+        sync(folder)
 
 
 def _store(storage: Storage, count: int) -> None:
@@ -116,8 +116,8 @@ def _store(storage: Storage, count: int) -> None:
                     os.rename(str(latest), str(count), src_dir_fd=folder, dst_dir_fd=folder)
             else:
                 os.close(os.open(str(count), os.O_CREAT | os.O_WRONLY, 0o644, dir_fd=folder))
-                os.fsync(storage.root)
-        os.fsync(folder)
+                sync(storage.root)
+        sync(folder)
 
 
 def _counts(folder: int) -> list[int]:

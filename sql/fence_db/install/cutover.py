@@ -60,6 +60,7 @@ def prepare(db: Database, ticket: Ticket | None, replacing: str | None = None) -
         # Before the indexes, because even an index calls its function as the role that writes.
         grants.require(db)
         indexes.build(db)
+        indexes.drop_retired(db)
         mark_prepared(db, ticket)
 
 
@@ -78,6 +79,9 @@ def install(db: Database, ticket: Ticket | None, replacing: str | None) -> None:
             _stage_0104(db)
             db.run("select note_names()")
     if is_gated:
+        if not facts.problems:
+            # First, or the new guards would scan the application's tables until these are built.
+            indexes.build(db)
         _renew_guards(db, ticket, replacing, drifted=bool(facts.problems))
 
 
@@ -176,7 +180,7 @@ def _renew_guards(
             db.run("select respell_earlier_holds()", timeout=120)
         db.run("select lock_tables()")
         if is_first_release:
-            db.run("select keep_earlier_overflow()", timeout=120)
+            db.run("select keep_earlier_overflow(); select note_fence_owners()", timeout=120)
         if drifted:
             db.run(scripts.application("0104_triggers") + "select pause(null, 'repair')")
         routines.arm(db)

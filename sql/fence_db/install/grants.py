@@ -8,7 +8,7 @@ from operator import attrgetter
 from fence_db.connection import Database, Rows
 from fence_db.errors import Refused
 from fence_db.facts import Problem
-from fence_db.install.privileges import FUNCTIONS, NEEDS, SCHEMA, SEQUENCES
+from fence_db.install.privileges import FUNCTIONS, JOB_PROGRESS, NEEDS, SCHEMA, SEQUENCES
 
 # Each role with what it does: `written` is a guarded table, or null for a worker.
 _EVERY_DUTY = """
@@ -23,8 +23,14 @@ _EVERY_DUTY = """
     select role.oid, relname::text from role, pg_class guarded
     where guarded.oid in (select to_regclass('public.' || written) from need)
         and (
-            has_any_column_privilege(role.oid, guarded.oid, 'insert, update')
+            has_any_column_privilege(role.oid, guarded.oid, 'insert')
             or has_table_privilege(role.oid, guarded.oid, 'delete')
+            -- To lease and end jobs is a worker's duty, which is checked below.
+            or exists (
+                select from pg_attribute where attrelid = guarded.oid and attnum > 0
+                    and (relname <> 'artifact_deletion_jobs' or attname <> all(%(progress)s))
+                    and has_column_privilege(role.oid, guarded.oid, attnum, 'update')
+            )
         )
         -- Row security with no policy for it keeps a role from writing, whatever its grants.
         and ((role.oid, guarded.oid) not in (select * from filtered) or exists (
@@ -123,7 +129,10 @@ def _problems(db: Database, duties: str) -> Iterator[Problem]:
         for on in need.objects
         for column in need.columns.split() or [""]
     ]
-    rows = db.run(_LACKING.format(duties=duties), {"needs": json.dumps(needs)})
+    rows = db.run(
+        _LACKING.format(duties=duties),
+        {"needs": json.dumps(needs), "progress": JOB_PROGRESS.split()},
+    )
     for role, its_rows in groupby(rows, attrgetter("role")):
         yield _explain(role, list(its_rows))
 

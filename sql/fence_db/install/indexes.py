@@ -3,20 +3,29 @@
 from fence_db.connection import Database
 
 _INDEXES = {
-    "deletion_cutover_job_path_idx": (
-        "public.artifact_deletion_jobs (deletion_cutover.path_key(storage_path))"
+    "deletion_cutover_job_file_idx": (
+        "public.artifact_deletion_jobs (deletion_cutover.path_key(lower(storage_path)))"
     ),
     "deletion_cutover_job_trouble_idx": (
         "public.artifact_deletion_jobs (status) "
         "where status = 'dead_letter' or last_error_class = 'lease_expired'"
     ),
-    "deletion_cutover_artifact_path_idx": (
-        "public.artifacts (deletion_cutover.path_key(storage_path))"
+    "deletion_cutover_job_cause_idx": (
+        "public.artifact_deletion_jobs (status, last_error_class, created_at, id) "
+        "where last_error_class is not null"
+    ),
+    "deletion_cutover_artifact_file_idx": (
+        "public.artifacts (deletion_cutover.path_key(lower(storage_path)))"
+    ),
+    "deletion_cutover_login_idx": (
+        "public.installations (deletion_cutover.tenant_name(account_login))"
     ),
     "deletion_cutover_hold_tenant_idx": (
         "public.legal_holds (deletion_cutover.tenant_name(tenant_id)) where active"
     ),
 }
+
+_RETIRED = ["deletion_cutover_job_path_idx", "deletion_cutover_artifact_path_idx"]
 
 LONGEST_BUILD = 6 * 3600
 
@@ -38,6 +47,12 @@ def build(db: Database) -> None:
         if found:
             _run_with_no_time_limit(db, f"drop index concurrently public.{name}")
         _run_with_no_time_limit(db, f"create index concurrently {name} on {definition}")
+
+
+def drop_retired(db: Database) -> None:
+    for name in _RETIRED:
+        if db.run(_IS_VALID, [name]):
+            _run_with_no_time_limit(db, f"drop index concurrently public.{name}")
 
 
 def build_in_transaction(db: Database) -> None:

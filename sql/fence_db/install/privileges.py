@@ -9,8 +9,10 @@ FUNCTIONS = "all functions in schema deletion_cutover"
 SEQUENCES = "all sequences in schema deletion_cutover"
 
 _PARENTS = "installations repositories release_runs"
-_GUARDED = f"legal_holds artifacts artifact_deletion_jobs {_PARENTS}"
-_JOB_PROGRESS = """
+_CLAIMS = f"artifacts artifact_deletion_jobs {_PARENTS}"
+_GUARDED = f"legal_holds {_CLAIMS}"
+_HISTORY = "former_names former_homes former_claims"
+JOB_PROGRESS = """
     status available_at attempt_count lease_owner lease_expires_at completed_at deletion_outcome
     last_error_class last_error_message
 """
@@ -43,11 +45,14 @@ NEEDS = [
     Need("worker", "execute", FUNCTIONS, "Call them"),
     Need("worker", "select", "cloud_schema_migrations migrations", "Check the schema"),
     Need("worker", "select", "state expected_catalog tenant_pauses", "See a pause or drift"),
-    Need("worker", "select", f"{_GUARDED} former_names former_claims", "Find owners and holds"),
-    Need("worker", "update", "artifact_deletion_jobs", "Lease and end jobs", _JOB_PROGRESS),
+    Need("worker", "select", f"{_GUARDED} {_HISTORY}", "Find owners and holds"),
+    Need("worker", "delete", "former_claims", "Forget an erased file's owners"),
+    Need("worker", "select insert delete", "symlinks", "Find a file's other paths"),
+    Need("worker", "select insert update delete", "parked_jobs absences", "Set jobs aside"),
+    Need("worker", "update", "artifact_deletion_jobs", "Lease and end jobs", JOB_PROGRESS),
     Need("worker", "select insert", "artifact_unlink_fences audit_events", "Fence and audit"),
     Need("worker", "update", "artifact_unlink_fences", "Settle", "settled_at outcome"),
-    Need("worker", "select insert delete", "fence_owners quarantines", "Fence and settle"),
+    Need("worker", "select insert delete", "fence_owners quarantines path_locks", "Fence"),
     Need("worker", "update", "state", "Pause, resume, and register the volume",
          "owner attempt digest paused epoch volume"),
     Need("worker", "insert delete", "tenant_pauses", "Pause and resume a tenant"),
@@ -67,15 +72,11 @@ NEEDS = [
 
     Need("app", "usage", SCHEMA, "Reach the guards", writers_of=_GUARDED),
     Need("app", "execute", FUNCTIONS, "Run them", writers_of=_GUARDED),
-    Need("app", "select", "artifact_unlink_fences", "See fences", writers_of=_GUARDED),
-    Need("app", "select", "fence_owners", "See fences", writers_of=f"legal_holds {_PARENTS}"),
-    Need("app", "select", "artifact_deletion_jobs", "Find a fence's path",
-         writers_of=f"artifacts artifact_deletion_jobs {_PARENTS}"),
-    Need("app", "select", "artifacts release_runs repositories", "Find a shared file's owners",
-         writers_of=f"artifacts {_PARENTS}"),
-    Need("app", "insert", "former_claims", "Record them", writers_of=f"artifacts {_PARENTS}"),
-    Need("app", "select", "installations former_claims", "Find owners", writers_of=_PARENTS),
-    Need("app", "select insert", "former_names", "Follow a rename", writers_of=_PARENTS),
+    Need("app", "select", "artifact_unlink_fences fence_owners", "See fences", writers_of=_GUARDED),
+    Need("app", "select", f"{_CLAIMS} {_HISTORY}", "Find a file's owners", writers_of=_CLAIMS),
+    Need("app", "insert", _HISTORY, "Remember them", writers_of=_CLAIMS),
+    Need("app", "select insert delete", "path_locks", "Lock a path", writers_of=_CLAIMS),
+    Need("app", "select", "symlinks", "Find a file's other paths", writers_of="repositories"),
     Need("app", "select update", SEQUENCES, "Remember a refused hold", writers_of="legal_holds"),
     Need("app", "select update", "refusal_slots", "End its pause", writers_of="legal_holds"),
     Need("app", "select delete", "refusals slow_fences", "End its pause", writers_of="legal_holds"),

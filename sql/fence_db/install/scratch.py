@@ -162,12 +162,14 @@ def _batch(db: Database) -> None:
     volume, batches = "00000000-0000-4000-8000-000000000000", Batches(db, "rehearsal")
     volumes.register(db, volume, replacing=None)
     witness.confirm(db, volume, witness.advance(db, 0, erased=True))
-    first, *others = [job for job, _ in batches.begin(batches.claim(9), volume, 0).fenced]
+    first, *others = batches.begin(batches.claim(9), {}, volume, 0).fenced
     attempts = [Attempt(first, "rejected", "A rehearsal.")]
     attempts += [Attempt(job, "deleted") for job in others]
     batches.record(attempts, hurried=False)
     batches.settle(attempts)
     batches.give_back_all()
+    volumes.record_symlinks(db, volume, {"link": "target"})
+    volumes.newest_uploads(db, volume)
 
 
 def _holds_and_pauses(db: Database) -> None:
@@ -176,6 +178,7 @@ def _holds_and_pauses(db: Database) -> None:
     audit.write_owed(db)
     pauses.pause(db, tenant, "rehearsal")
     pauses.lift(db, tenant, "rehearsal")
+    pauses.unpark(db)
     with db.transaction(roll_back=True):
         inventory.queue(db)
 

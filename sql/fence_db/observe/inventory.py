@@ -8,6 +8,13 @@ from fence_db.errors import Refused
 
 COUNT_LIMIT = 50_000
 
+# Each last_error_class with which a job can wait.
+CAUSES = (
+    "legal_hold", "deletion_paused", "storage_path_still_referenced", "export_copy_in_progress",
+    "unresolved_fence", "tenant_busy", "tenant_unknown", "begin_refused", "file_differs",
+    "file_missing", "file_just_written", "file_unreachable", "ArtifactObjectDeletionError",
+)  # fmt: skip
+
 _FENCES = """
     set transaction read only;
     set local enable_seqscan = off;
@@ -28,19 +35,28 @@ _QUEUE = f"""
     set local enable_bitmapscan = off;
     set local row_security = off;
     set local jit = off;
-    with job as not materialized (select status, available_at from public.artifact_deletion_jobs)
+    with job as not materialized (select * from public.artifact_deletion_jobs)
     select
         (select count(*) from (
             select from job where status = 'available' and available_at <= now()
+            union all
+            select from job where status = 'available' and available_at > now()
+                and last_error_class = 'tenant_busy'
             limit {COUNT_LIMIT}
         ) due) as backlog,
-        (select coalesce(extract(epoch from now() - min(available_at)), 0)::float8 from job
-            where status = 'available' and available_at <= now()) as backlog_age,
+        coalesce(date_part('epoch', now() - least(
+            (select min(available_at) from job
+                where status = 'available' and available_at <= now()),
+            (select min(created_at) from job
+                where status = 'available' and last_error_class = 'tenant_busy')
+        )), 0) as backlog_age,
         (select count(*) from (
             select from job where status = 'available' and available_at > now() limit {COUNT_LIMIT}
         ) later) as deferred,
         (select count(*) from (
-            select from job where status = 'dead_letter' limit {COUNT_LIMIT}
+            select from job
+            where status = 'dead_letter' and last_error_class is distinct from 'dismissed'
+            limit {COUNT_LIMIT}
         ) dead) as dead_letters,
         deletion_cutover.pause_reason() as paused,
         (select count(*) from deletion_cutover.tenant_pauses) as tenants_paused,
@@ -49,7 +65,22 @@ _QUEUE = f"""
             -- `hold place` pauses its tenant first, and that is no news while it still runs.
             where reason <> 'hold_unconfirmed' or at < now() - interval '30 seconds'
         ) as tenants_refused,
-        (select last_value from deletion_cutover.refusal_count) as holds_refused
+        (select last_value from deletion_cutover.refusal_count) as holds_refused,
+        (
+            select json_object_agg(cause, array[jobs, age]) from unnest(%s::text[]) cause, lateral (
+                select count(*) as jobs,
+                    coalesce(date_part('epoch', now() - min(created_at)), 0) as age
+                from (
+                    select created_at from job
+                    where status = 'available' and last_error_class = cause
+                    order by created_at limit {COUNT_LIMIT}
+                ) oldest
+            ) its
+        ) as waiting,
+        (
+            select coalesce(date_part('epoch', now() - min(created_at)), 0)
+            from deletion_cutover.owed_audit
+        ) as owed_audit_age
 """
 
 
@@ -70,6 +101,9 @@ class Queue:
     tenants_paused: int
     tenants_refused: int
     holds_refused: int
+    # For each cause: how many jobs, and how long ago the oldest was queued.
+    waiting: dict[str, tuple[int, float]]
+    owed_audit_age: float
 
 
 def fences(db: Database) -> Fences:
@@ -82,4 +116,4 @@ def fences(db: Database) -> Fences:
 
 
 def queue(db: Database) -> Queue:
-    return Queue(*db.one(_QUEUE, timeout=5))
+    return Queue(*db.one(_QUEUE, [list(CAUSES)], timeout=5))

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -18,8 +18,13 @@ ERASED = ("deleted", "missing")
 # What worker_protocol() in routines/claims.sql must return for this release to get jobs.
 PROTOCOL = 2
 
+# What a worker saw amiss before the fence. routines/absences.sql weighs it.
+Finding = Literal[
+    "absent", "absent_with_directory", "file_differs", "file_just_written", "file_unreachable"
+]
+
 _CLAIM = f"select * from deletion_cutover.claim_batch(%s, %s, {PROTOCOL})"
-_BEGIN = "select * from deletion_cutover.begin_batch(%s, %s, %s, %s, %s)"
+_BEGIN = "select * from deletion_cutover.begin_batch(%s, %s, %s, %s, %s, %s)"
 _HURRY = "set local lock_timeout = '200ms'; set local statement_timeout = '700ms';"
 _COMPLETE = "select deletion_cutover.complete_batch(%s, %s, %s);"
 _FAIL = "select deletion_cutover.fail_fenced(%s, %s, %s, %s);"
@@ -43,6 +48,10 @@ class Job(NamedTuple):
     id: str
     installation: str
     lease: datetime
+    path: str
+    bytes: int
+    sha256: str
+    queued_at: float
     token: str
 
 
@@ -55,7 +64,7 @@ class Attempt(NamedTuple):
 
 
 class Begun(NamedTuple):
-    fenced: list[tuple[Job, str]]  # each with its path
+    fenced: list[Job]
     turned_down: list[str]  # each job's reason
     skipped: list[Job]  # locked by another, or no longer ours
 
@@ -67,17 +76,24 @@ class Batches:
 
     def claim(self, size: int) -> list[Job]:
         rows = self.db.run(_CLAIM, [self.worker, size], timeout=15)
-        return [
-            Job(row.job_id, row.installation, row.lease, token)
-            for row, token in zip(rows, _new_tokens(), strict=False)
-        ]
+        return [Job._make((*row, token)) for row, token in zip(rows, _new_tokens(), strict=False)]
 
-    def begin(self, jobs: Sequence[Job], volume: str, witnessed: int) -> Begun:
+    def begin(
+        self, jobs: Sequence[Job], findings: Mapping[str, Finding], volume: str, witnessed: int
+    ) -> Begun:
         by_id = {job.id: job for job in jobs}
-        rows = self.db.run(_BEGIN, [self.worker, jobs[0].lease, _tokens(jobs), volume, witnessed])
+        values = [
+            self.worker,
+            jobs[0].lease,
+            _tokens(jobs),
+            volume,
+            witnessed,
+            json.dumps(findings),
+        ]
+        rows = self.db.run(_BEGIN, values)
         answers = [(by_id.pop(job_id), path, reason) for job_id, path, reason in rows]
         return Begun(
-            fenced=[(job, path) for job, path, reason in answers if not reason],
+            fenced=[job._replace(path=path) for job, path, reason in answers if not reason],
             turned_down=[reason for _, _, reason in answers if reason],
             skipped=list(by_id.values()),
         )

@@ -16,7 +16,7 @@ _ACTIVE = """
     set local search_path = deletion_cutover, public;
     set local row_security = off;
     select id, tenant_id as tenant, scope, created_by, created_at, reason,
-        tenant_name(tenant_id) in (select * from deletion_cutover.known_tenants()) as tenant_known
+        is_known(tenant_name(tenant_id)) as tenant_known
     from legal_holds where active and coalesce(tenant_name(tenant_id) = tenant_name(%s), true)
     order by created_at, id
 """

@@ -7,17 +7,18 @@ UNKNOWN_TENANT = "no installation has, or had, that account login"
 
 _FIND_TENANT = """
     set local search_path = deletion_cutover, public;
-    select tenant from (
-        select * from deletion_cutover.known_tenants()
-        union select tenant from tenant_pauses
-        union select tenant from refusals
-    ) known (tenant)
-    where tenant = tenant_name(%s) and tenant <> ''
+    select name as tenant from tenant_name(%s) name
+    where name <> '' and (
+        exists (select from installations where tenant_name(account_login) = name)
+        or exists (select from former_names where tenant = name)
+        or name in (select tenant from tenant_pauses union select tenant from refusals)
+    )
 """
 
 _PAUSE = "select deletion_cutover.pause(%s, %s, %s)"
 _RESUME = "select deletion_cutover.resume(%s, %s, %s)"
 _WAKE = "select deletion_cutover.wake(%s) as more"
+_UNPARK = "select deletion_cutover.unpark() as woken"
 _RECORD_REFUSALS = "select deletion_cutover.record_refusals()"
 
 # Of a tenant's refusals, the most certain.
@@ -50,6 +51,11 @@ def wake(db: Database, deferral: str) -> None:
     """Make jobs that were deferred for this reason due, in transactions too short to matter."""
     while db.one(_WAKE, [deferral]).more:
         pass
+
+
+def unpark(db: Database) -> bool:
+    """Wake some of the jobs whose hold or pause has ended. Says whether there were any."""
+    return bool(db.one(_UNPARK).woken)
 
 
 def record_refusals(db: Database) -> None:

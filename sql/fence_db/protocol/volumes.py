@@ -1,5 +1,8 @@
 """What the database knows of the storage volume."""
 
+import json
+from collections.abc import Mapping
+
 from fence_db.connection import Database
 
 # The queue is read from its tail, which a running worker reaches last. A leased job's file may be
@@ -16,6 +19,24 @@ _SAMPLE = """
     union all
     (select storage_path, false from public.artifact_deletion_jobs where status = 'leased' limit 20)
 """
+
+# By the application's index on runs. A file of the last minute may not show on every node yet.
+_NEWEST_UPLOADS = """
+    set local row_security = off;
+    select storage_path from unnest(array['standard', 'safe']) mode, lateral (
+        select id from public.release_runs where trust_mode = mode order by started_at desc limit 50
+    ) run, lateral (
+        select storage_path, uploaded_at from public.artifacts
+        where run_id = run.id and uploaded_at < now() - interval '1 minute'
+        order by uploaded_at desc limit 5
+    ) artifact
+    where not exists (select from deletion_cutover.witness where gets_no_uploads = %s)
+    order by uploaded_at desc limit 5
+"""
+_EXPECT_NO_UPLOADS = "update deletion_cutover.witness set gets_no_uploads = %s"
+
+_IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
+_RECORD_SYMLINKS = "select deletion_cutover.record_symlinks(%s, %s)"
 
 _KNOWN = "select volume::text from deletion_cutover.state"
 _REGISTER = "update deletion_cutover.state set volume = %s where volume is not distinct from %s"
@@ -34,3 +55,20 @@ def register(db: Database, volume: str, replacing: str | None) -> None:
 def sample_paths(db: Database) -> dict[str, bool]:
     """Some paths that the database names, and whether each file should exist."""
     return dict(db.run(_SAMPLE))
+
+
+def newest_uploads(db: Database, volume: str | None) -> list[str]:
+    """The paths of the last few artifacts. None if a person said that they are stored elsewhere."""
+    return [path for (path,) in db.run(_NEWEST_UPLOADS, [volume])]
+
+
+def expect_uploads(db: Database, volume: str, *, expected: bool) -> None:
+    db.run(_EXPECT_NO_UPLOADS, [None if expected else volume])
+
+
+def is_surveyed(db: Database, volume: str) -> bool:
+    return bool(db.one(_IS_SURVEYED, [volume]).yes)
+
+
+def record_symlinks(db: Database, volume: str, targets: Mapping[str, str]) -> None:
+    db.run(_RECORD_SYMLINKS, [volume, json.dumps(targets)], timeout=120)

@@ -1,22 +1,13 @@
 -- Which jobs may be fenced, and fencing them. This is the one place that decides.
 
-create or replace function tenant_deferrals(tenants text[]) returns jsonb language plpgsql as $$
-declare
-    busy text[] := array(
-        select tenant from unnest(tenants) tenant
-        where not pg_try_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(tenant))
-    );
+-- Maps each tenant that keeps its files from a fence to the weightiest reason.
+create or replace function tenant_deferrals(tenants text[], busy text[]) returns jsonb
+language plpgsql as $$
 begin
     return (
         select jsonb_object_agg(tenant, reason) from (
             select tenant, min(reason) as reason from (
-                select tenant_name(tenant_id), 'legal_hold'::deferral from legal_holds
-                where active and tenant_name(tenant_id) = any(tenants)
-                union all
-                select tenant, 'deletion_paused' from tenant_pauses where tenant = any(tenants)
-                union all
-                select tenant, 'deletion_paused' from standing_refusals()
-                where tenant = any(tenants)
+                select tenant, reason::deferral from protections(tenants)
                 union all
                 -- A fence that is merely slow should not put its tenant's queue off for long.
                 select tenant, case
@@ -31,83 +22,118 @@ begin
     );
 end $$;
 
--- Takes every lock that a fence needs, and judges each job that `worker` has leased. Where
--- `reason` is null, the job may be fenced in this transaction, for `tenant` and `others`.
-create or replace function judge(worker text, job_ids text[], lease timestamptz default null)
-returns table (job_id text, path text, reason deferral, tenant text, others text[])
-language plpgsql as $$
-#variable_conflict use_column
+-- Locks the jobs that `worker` has leased, and then their paths. A job has a row for each key.
+create or replace function lock_jobs(worker text, job_ids text[], lease timestamptz)
+returns candidate[] language plpgsql as $$
 declare
+    locked text[];
     jobs candidate[];
-    deferrals jsonb;
-    owner_changes bigint;
-    for_all deferral;
+    busy bigint[];
 begin
-    perform take_turn();
-    perform commit_durably();
-
+    locked := array(
+        select id from artifact_deletion_jobs
+        where id = any(job_ids) and lease_owner = worker and lease_expires_at > clock_timestamp()
+            and lease_expires_at = coalesce(lease, lease_expires_at)
+        for update skip locked
+    );
     jobs := array(
         select (
             id, storage_path, key, installation_id, repository_id, release_run_id,
             case
                 when storage_driver <> 'local' then 'unsupported_storage_driver'
-                when not pg_try_advisory_xact_lock(path_lock(key)) then 'tenant_busy'
+                when number >= most_keys() then 'storage_path_still_referenced'
             end,
             null, null
         )::candidate
-        from (
-            select id, storage_driver, storage_path, path_key(storage_path) as key,
-                installation_id, repository_id, release_run_id
-            from artifact_deletion_jobs
-            where id = any(job_ids) and lease_owner = worker
-                and lease_expires_at > clock_timestamp()
-                and lease_expires_at = coalesce(lease, lease_expires_at)
-            for update skip locked
-        ) leased
+        from artifact_deletion_jobs, lateral (
+            select key, row_number() over () from file_keys(storage_path) key
+        ) keys (key, number)
+        where id = any(locked) and id not in (select * from fenced_jobs())
     );
+    select lock_paths(array_agg(key), array_agg(id)) into busy
+    from (select key, min(id) as id from unnest(jobs) group by key) paths having count(*) > 0;
+    if busy <> '{}' then
+        jobs := array(
+            select (
+                id, path, key, installation, repository, run,
+                least(reason, case when key = any(busy) then 'tenant_busy'::deferral end), null, null
+            )::candidate from unnest(jobs)
+        );
+    end if;
+    return jobs;
+end $$;
 
-    owner_changes := (select count(*) from former_names);
-    jobs := array(
-        select (
-            job.id, job.path, job.key, job.installation, job.repository, job.run,
-            least(job.reason, own.reason, claims.reason), own.tenant, claims.tenants
-        )::candidate
-        from unnest(jobs) job
-        cross join lateral (
-            select lower(account_login) as tenant, case
-                when not exists (select from at_home(job.installation, job.repository, job.run))
-                    then 'owner_changed'
-                when tenant_name(account_login) = '' or length(account_login) > 256
-                    then 'tenant_unknown'
-            end::deferral as reason
-            from installations where id = job.installation offset 0
-        ) own
-        cross join lateral (
-            select array_agg(name) as tenants,
-                min(case when live then 'storage_path_still_referenced'::deferral end) as reason
-            from claims_on(job.key)
-            left join lateral names_of(installation, repository) name on true
-        ) claims
-        where job.id not in (select * from fenced_jobs())
+-- Maps each key to its owners' names. A live artifact keeps its file whoever owns it.
+create or replace function owners_of(jobs candidate[]) returns jsonb language plpgsql as $$
+begin
+    return (
+        select jsonb_object_agg(key, names) from (
+            select key, array_agg(distinct name) as names
+            from (
+                select installation, repository, array_agg(distinct key) as keys
+                from (select distinct key from unnest(jobs)) paths, claims_on(key)
+                where not live group by installation, repository
+            ) homes, names_of(installation, repository) name, unnest(keys) key
+            group by key
+        ) files
     );
+end $$;
 
-    deferrals := tenant_deferrals(array(select distinct unnest(tenants) from unnest(jobs)));
-    for_all := case
-        -- Drift is not checked again: the claim just did, and no lock stops a later change.
-        when latched_pause() is not null then 'deletion_paused'
-        -- A rename came between reading the names and locking them.
-        when owner_changes <> (select count(*) from former_names) then 'tenant_busy'
-    end;
+-- Takes every lock that a fence needs, and judges each job that `worker` has leased. Where
+-- `reason` is null, the job may be fenced in this transaction, for `tenant` and `others`. Otherwise
+-- `blocker` is the tenant that it waits for, if it waits for one.
+create or replace function judge(worker text, job_ids text[], lease timestamptz default null)
+returns table (job_id text, path text, reason deferral, blocker text, tenant text, others text[])
+language plpgsql as $$
+#variable_conflict use_column
+declare
+    jobs candidate[];
+    wanted text[];
+    tried text[] := '{}';
+    busy text[] := '{}';
+    owners jsonb;
+    deferrals jsonb;
+    for_all deferral;
+begin
+    perform take_turn();
+    perform commit_durably();
+    jobs := lock_jobs(worker, job_ids, lease);
+
+    -- The owners count only if they were read with all their locks already taken.
+    wanted := array(
+        select distinct name from (select distinct installation, repository from unnest(jobs)) homes,
+            names_of(installation, repository) name
+    );
+    loop
+        busy := busy || array(select name from unnest(wanted) name where not try_tenant(name));
+        tried := tried || wanted;
+        owners := owners_of(jobs);
+        wanted := array(
+            select jsonb_array_elements_text(value) from jsonb_each(owners)
+            except select unnest(tried)
+        );
+        exit when wanted = '{}';
+    end loop;
+
+    deferrals := tenant_deferrals(tried, busy);
+    -- Drift is not checked again: the claim just did, and no lock stops a later change.
+    for_all := case when latched_pause() is not null then 'deletion_paused' end;
     return query
-    select job.id, job.path,
-        least(
-            job.reason, for_all,
-            case when deferrals ?| job.tenants then
-                (select min((deferrals ->> name)::deferral) from unnest(job.tenants) name)
-            end
-        ),
-        job.tenant, array_remove(job.tenants, job.tenant)
-    from unnest(jobs) job;
+    select job.id, min(job.path),
+        least(for_all, min(job.reason), min(own.reason), min((deferrals ->> name)::deferral)),
+        (array_agg(name order by (deferrals ->> name)::deferral))[1],
+        min(own.tenant), array_agg(distinct name) filter (where name <> own.tenant)
+    from unnest(jobs) job
+    cross join lateral (
+        select lower(account_login) as tenant, case
+            when tenant_name(account_login) = '' or length(account_login) > 256 then 'tenant_unknown'
+            when exists (select from artifacts where file_key(storage_path) = job.key offset 0)
+                then 'storage_path_still_referenced'
+        end::deferral as reason
+        from installations where id = job.installation offset 0
+    ) own
+    left join jsonb_array_elements_text(owners -> job.key::text) name on true
+    group by job.id;
 end $$;
 
 -- While this is on, the fence table's trigger does not judge each job again.
@@ -118,11 +144,12 @@ create or replace function declare_judged(judged boolean) returns void language 
     )
 $$;
 
--- `tokens` maps job ids to fence tokens. The result has a row for each job that was fenced (with
--- its path) or turned down (with the reason). The application's begin writes each fence, so that
--- the checks of its later migrations apply too.
+-- `tokens` maps job ids to fence tokens, and `findings` to what the worker saw amiss with their
+-- files. The result has a row for each job that was fenced (with its path) or turned down (with the
+-- reason). The application's begin writes each fence, so that its later migrations' checks apply.
 create or replace function begin_batch(
-    worker text, lease timestamptz, tokens jsonb, marked_volume uuid, witnessed bigint
+    worker text, lease timestamptz, tokens jsonb, marked_volume uuid, witnessed bigint,
+    findings jsonb default '{}'
 ) returns table (job_id text, path text, reason text) language plpgsql as $$
 #variable_conflict use_column
 begin
@@ -133,20 +160,24 @@ begin
     with judged as materialized (
         select *, (tokens ->> job_id)::uuid as token
         from judge(worker, array(select jsonb_object_keys(tokens)), lease)
+    ), set_aside as (
+        select weigh_findings(jsonb_object_agg(job_id, findings -> job_id)) as causes
+        from judged where reason is null and findings ? job_id
     ), answered as materialized (
-        select job_id, path, others, token, case
-            when reason is not null then reason
+        select job_id, path, blocker, others, token, case
+            when reason is not null then reason::text
+            when causes ? job_id then causes ->> job_id
             when boardreadyops_begin_artifact_unlink(job_id, worker, token) = 'authorized' then null
             else 'begin_refused'
-        end as reason from judged
+        end as reason from judged, set_aside
     ), shared as (
-        insert into fence_owners
-        select distinct token, unnest(others) from answered where reason is null
+        insert into fence_owners select token, unnest(others) from answered where reason is null
     )
     select job_id, path, null from answered where reason is null
     union all
-    select unnest(ids), null, reason::text from (
-        select reason, array_agg(job_id) as ids, defer(worker, array_agg(job_id), reason)
+    select unnest(ids), null, reason from (
+        select reason, array_agg(job_id) as ids, unlock_paths(array_agg(job_id)),
+            defer(worker, array_agg(job_id), reason, array_agg(blocker))
         from answered where reason is not null group by reason
     ) deferred;
     perform declare_judged(false);
@@ -165,6 +196,6 @@ begin
     if verdict.tenant is distinct from new.tenant_key or verdict.reason is not null then
         perform refuse('FenceRefused', 'no fence: ' || coalesce(verdict.reason::text, 'stale'));
     end if;
-    insert into fence_owners select distinct new.token, unnest(verdict.others);
+    insert into fence_owners select new.token, unnest(verdict.others);
     return new;
 end $$;

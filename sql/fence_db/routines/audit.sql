@@ -1,8 +1,8 @@
 -- Writing the application's audit rows, without ever waiting for it.
 --
--- An insert there takes the account's lock (0117) and locks on the parent rows. The application
--- takes those in any order, and may have them while it waits for a fence of ours. So a row that
--- meets a lock is kept in owed_audit, in the same transaction, and a worker writes it later.
+-- An insert there takes locks on the parent rows, and for a suspended user 0117's lock on the account.
+-- The application takes those in any order, and may have them while it waits for a fence of ours. So
+-- a row that could wait goes to owed_audit, in the same transaction, and a worker writes it later.
 
 -- False once the repository or the run has moved. The application refuses a row that names them.
 create or replace function at_home(installation text, repository text, run text)
@@ -31,15 +31,27 @@ exception when lock_not_available or check_violation or foreign_key_violation th
     return false;
 end $$;
 
+-- 0117's trigger sets a lock_timeout of its own, so its lock cannot be tried.
 create or replace function audit(events owed_audit[]) returns void language plpgsql as $$
+declare
+    suspended text[] := array(
+        select id from installations
+        where id = any(array(select distinct installation_id from unnest(events)))
+            and lower(account_type) = 'user' and suspended_at is not null
+    );
+    others owed_audit[] := array(
+        select event from unnest(events) event where installation_id <> all(suspended)
+    );
 begin
-    if cardinality(events) > 0 and not try_audit(events) then
+    if others <> '{}' and not try_audit(others) then
         insert into owed_audit select * from unnest(events);
+    elsif suspended <> '{}' then
+        insert into owed_audit select * from unnest(events) where installation_id = any(suspended);
     end if;
 end $$;
 
--- Writes some of what is owed to one account, and says whether it got on. A deleted account's
--- audit log went with it.
+-- Writes some of what is owed to one account, and says whether it got on. It can wait only for 0117's
+-- lock, and has no lock of the application's by then. A deleted account's audit log went with it.
 create or replace function write_owed_audit(installation text) returns boolean
 language plpgsql as $$
 declare
@@ -49,7 +61,7 @@ begin
         return false;
     end if;
     events := array(
-        select owed from owed_audit owed where installation_id = installation limit 1000
+        select owed from owed_audit owed where installation_id = installation limit 500
     );
     if exists (select from installations where id = installation) and not try_audit(events) then
         return false;

@@ -33,21 +33,27 @@ begin
 end $$;
 
 -- A deferral costs no attempt. Only another driver's job, which can never run, is given up.
-create or replace function defer(worker text, job_ids text[], reason deferral) returns void
-language plpgsql as $$
+-- `blockers` has, for each job, the tenant that it waits for.
+create or replace function defer(
+    worker text, job_ids text[], reason text, blockers text[] default null
+) returns void language plpgsql as $$
 declare
     delay interval := case reason
         when 'unlink_not_attempted' then interval '0'
         when 'tenant_busy' then interval '1 second'
         when 'begin_refused' then interval '1 minute'
+        when 'file_unreachable' then interval '5 minutes'
+        when 'file_just_written' then interval '5 minutes'
         when 'unresolved_fence' then
             (select least(now() - min(started_at), interval '5 minutes') from open_fences())
         else interval '30 minutes'
     end;
 begin
     if reason = 'unsupported_storage_driver' then
-        perform give_up(worker, job_ids, reason::text, 'Only local files are erased.');
+        perform give_up(worker, job_ids, reason, 'Only local files are erased.');
         return;
+    elsif reason in ('legal_hold', 'deletion_paused') then
+        delay := park(job_ids, blockers, reason);
     end if;
     update artifact_deletion_jobs
     set status = 'available', available_at = clock_timestamp() + delay,
@@ -58,10 +64,13 @@ end $$;
 
 -- `lease` names this claim, so that a begin delayed on the wire cannot fence a later claim's jobs.
 create or replace function claim_batch(worker text, size integer, protocol integer default null)
-returns table (job_id text, installation text, lease timestamptz) language plpgsql as $$
+returns table (
+    job_id text, installation text, lease timestamptz, path text, bytes integer, sha256 text,
+    queued_at float8
+) language plpgsql as $$
 declare
-    ids text[];
-    installations text[];
+    ids text[] := '{}';
+    more text[];
     patience text := current_setting('lock_timeout');
 begin
     perform require_fresh_snapshots();
@@ -78,31 +87,45 @@ begin
     -- Losing a lease in a crash is harmless, and the fence's commit flushes it anyway.
     set local synchronous_commit = off;
     perform pg_advisory_xact_lock(claim_lock());
-    -- The application's claim may write audit rows, and so must not wait. See audit.sql.
+    -- Before the application's claim does the same, with audit rows that could wait.
+    perform give_up(lease_owner, array_agg(id), 'lease_expired', 'The lease ran out.') from (
+        select id, lease_owner from artifact_deletion_jobs
+        where status = 'leased' and lease_expires_at <= now() and attempt_count >= max_attempts
+            and id not in (select * from fenced_jobs())
+        for update skip locked
+    ) spent group by lease_owner;
+    -- It updates a lapsed job twice, and PostgreSQL then locks that job's parents.
     set local lock_timeout = '1ms';
     lease := clock_timestamp() + interval '120 seconds';
     -- The application's claim leases at most 100 jobs a call.
-    while size > 0 loop
+    while cardinality(ids) < size loop
         begin
-            select array_agg(deletion_job_id), array_agg(installation_id) into ids, installations
-            from boardreadyops_claim_artifact_deletions(worker, now(), lease, size);
+            more := array(
+                select deletion_job_id from boardreadyops_claim_artifact_deletions(
+                    worker, now(), lease, size - cardinality(ids)
+                )
+            );
         exception when integrity_constraint_violation or data_exception or raise_exception
             or lock_not_available then
             perform set_config('lock_timeout', patience, true);
-            return query select *, lease from claim_one_by_one(worker, lease, size);
-            return;
+            ids := ids || array(select claim_one_by_one(worker, lease, size - cardinality(ids)));
+            exit;
         end;
-        return query select *, lease from unnest(ids, installations);
-        exit when ids is null or cardinality(ids) < 100;
-        size := size - 100;
+        ids := ids || more;
+        exit when cardinality(more) < 100;
     end loop;
+    perform set_config('lock_timeout', patience, true);
+    return query
+    select id, installation_id, lease, storage_path, artifact_bytes, artifact_sha256,
+        date_part('epoch', created_at)
+    from artifact_deletion_jobs where id = any(ids) order by available_at, created_at, id;
 end $$;
 
 -- The application's claim is one statement, so a single bad job fails it for all. This leases a
 -- job at a time, and passes over one that cannot be written. A job with no attempt left gets one
 -- more: giving it up would take an audit row, which may be just what the application refused.
 create or replace function claim_one_by_one(worker text, lease timestamptz, size integer)
-returns table (job_id text, installation text) language plpgsql as $$
+returns setof text language plpgsql as $$
 declare
     candidate text;
     leased integer := 0;
@@ -128,7 +151,7 @@ begin
                     and (status = 'available' or lease_expires_at <= now())
                 for update skip locked
             )
-            returning id, installation_id;
+            returning id;
             leased := leased + found::integer;
             exit when leased >= size;
         exception when integrity_constraint_violation or data_exception or raise_exception then
@@ -147,7 +170,7 @@ end $$;
 -- Returns leases that have no fence: `job_ids` of one claim, or, with a null `lease`, all of the
 -- worker's after a claim whose answer was lost. The turn lets a begin that is still running end.
 create or replace function give_back(
-    worker text, lease timestamptz, reason deferral, job_ids text[]
+    worker text, lease timestamptz, reason text, job_ids text[]
 ) returns void language plpgsql as $$
 begin
     if lease is null then

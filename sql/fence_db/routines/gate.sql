@@ -140,10 +140,5 @@ begin
         returning token
     )
     insert into quarantines select token, 'cutover' from fenced;
-
-    insert into fence_owners
-    select distinct token, name
-    from artifact_unlink_fences join artifact_deletion_jobs job on job.id = deletion_job_id,
-        claims_on(path_key(job.storage_path)), names_of(installation, repository) name
-    where settled_at is null and name <> tenant_key;
+    perform note_fence_owners();
 end $$;

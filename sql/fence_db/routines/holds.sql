@@ -4,25 +4,20 @@ create or replace function admit_hold() returns trigger
 language plpgsql set lock_timeout = '5s' as $$
 declare
     holder text := tenant_name(new.tenant_id);
-    deadline timestamptz;
 begin
     perform require_fresh_snapshots();
     perform commit_durably();
     begin
         -- From here on no batch fences this tenant's files, so its fences can only drain.
         perform pg_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(holder));
-        deadline := clock_timestamp() + hold_wait();
-        while exists (select from open_fences() where tenant = holder) loop
-            if clock_timestamp() > deadline then
-                perform refuse(
-                    'HoldRefused',
-                    'the hold was NOT placed: an unlink of this tenant''s files is unresolved. '
-                    'Its deletion is now paused. Run `fences list` and `fences settle` (of '
-                    '`kubectl cutover` or `unlink-worker`), then place the hold again.'
-                );
-            end if;
-            perform pg_sleep(0.002);
-        end loop;
+        if not await_fences(array(select token from open_fences() where tenant = holder)) then
+            perform refuse(
+                'HoldRefused',
+                'the hold was NOT placed: an unlink of this tenant''s files is unresolved. '
+                'Its deletion is now paused. Run `fences list` and `fences settle` (of '
+                '`kubectl cutover` or `unlink-worker`), then place the hold again.'
+            );
+        end if;
     -- A writer whose own timeout is shorter than the wait was refused by the fence all the same.
     exception when sqlstate 'B4401' or query_canceled or lock_not_available then
         perform remember_refusal(holder);
@@ -42,8 +37,11 @@ end $$;
 create or replace function accounts_named(name text)
 returns table (installation text, login text, is_current boolean) language sql stable as $$
     select id, account_login, tenant_name(account_login) = name from installations
-    where tenant_name(account_login) = name
-        or id in (select subject_id from former_names where tenant = name)
+    where id = any(array(
+        select id from installations where tenant_name(account_login) = name
+        union all
+        select subject_id from former_names where tenant = name
+    ))
 $$;
 
 -- A name means whoever has it now. Only if nobody does, it means whoever had it.
@@ -70,7 +68,7 @@ begin
     insert into legal_holds (id, tenant_id, created_by, reason, scope)
     select distinct derived_id(hold.id, account_login), account_login, hold.created_by,
         hold.reason, hold.scope
-    from installations where id in (select * from told_of(hold))
+    from installations where id = any(array(select told_of(hold)))
         and account_login <> hold.tenant_id and tenant_name(account_login) <> ''
     order by account_login;
 end $$;
@@ -97,7 +95,7 @@ declare
 begin
     select min(login) filter (where is_current), array_agg(installation) into spelling, accounts
     from accounts_meant_by(name);
-    if name = '' or accounts is null and name not in (select * from known_tenants()) then
+    if not is_known(name) then
         -- A typo must not pass for protection, nor leave a pause behind.
         delete from refusals where id = hold_id;
         return false;

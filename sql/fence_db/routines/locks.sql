@@ -9,15 +9,16 @@
 --    4. the tables      The gate and an upgrade wait for a mode that blocks no writer, then try for
 --                       the one that does. Prepare and abort wait for the application's ledger. A
 --                       migration waits up to 500 ms, and dropping a trigger up to 200 ms.
---    5. the turn        One begin at a time. A pause, a tenant's resume, a give-back and the
---                       recording of refusals wait for it.
+--    5. the turn        One begin at a time. A pause, a tenant's resume, a give-back, waking parked
+--                       jobs and the recording of refusals wait for it.
 --    6. job rows        Claim and begin skip locked rows. A completion waits.
---    7. path buckets    Begin tries. A new artifact or job waits, in shared mode.
---    8. tenants         Begin and a change of owner try. A hold waits, for up to 5 s.
+--    7. paths           Begin tries. A new artifact or job waits, and excludes no other.
+--    8. tenants         Begin tries both of a tenant's locks. A hold waits for 0104's, for up to 5 s.
+--                       A rename, a transfer or a parent's deletion waits for ours, in shared mode.
 --    9. 0110's path     The application's begin waits for it.
 --   10. 0117's account, 0118's row, and parent rows
---                       An audit row tries, and is owed if it fails. Writing what is owed tries
---                       the audit lock first.
+--                       An audit row tries the parents, and is owed if that fails or 0117 applies.
+--                       Writing what is owed tries the audit lock, and waits for one account.
 --   11. the slots' lock A refused hold takes it, and rolls back at once.
 --   12. rows of refusal_slots, refusals and slow_fences
 --                       A hold that lands and a tenant's resume wait. Recording skips locked ones.
@@ -30,10 +31,11 @@
 --   - The command line's pause of all deletion updates the state row after the turn.
 --   - An upgrade from 0.1.0 locks held tenants before the tables.
 --   - The application's begin, called directly, takes 8 and 6, and our trigger then takes 5.
---   - The migrator's rehearsal has its sample rows' buckets while it takes 3 and 5.
+--   - The migrator's rehearsal has its sample rows' paths while it takes 3 and 5.
 --
--- A hold polls for fences while it has its tenant's lock, and PostgreSQL cannot detect a deadlock
--- that passes through a poll. So no step between a fence and its settlement takes a tenant's lock.
+-- The application's writes poll for fences while they have locks of 7 to 10, and PostgreSQL cannot
+-- detect a deadlock that passes through a poll. So no step between a fence and its settlement waits
+-- for any of those.
 --
 -- A check always runs in a later statement than the lock that protects it. Only a later statement
 -- has a snapshot that shows what the lock's previous holder committed.
@@ -41,11 +43,6 @@
 -- Far from the small numbers that applications pick for their own advisory locks.
 create or replace function lock_key(number bigint) returns bigint language sql immutable as $$
     select 7234307576654295040 + number
-$$;
-
--- Paths share 256 locks, because one for each would let a bulk insert fill the lock table.
-create or replace function path_lock(path_key bigint) returns bigint language sql immutable as $$
-    select deletion_cutover.lock_key(path_key & 255)
 $$;
 
 create or replace function turn_lock() returns bigint language sql immutable as $$
@@ -72,7 +69,18 @@ begin
     perform pg_advisory_xact_lock(turn_lock());
 end $$;
 
--- How long a hold waits for its tenant's fences before it is refused.
-create or replace function hold_wait() returns interval language sql immutable as $$
-    select interval '2 seconds'
+-- Apart from 0104's lock on the same name, so that an open transfer keeps no hold waiting.
+create or replace function owner_lock(tenant text) returns bigint language sql immutable as $$
+    select hashtextextended('deletion_cutover/owner:' || tenant, 0)
 $$;
+
+create or replace function try_tenant(tenant text) returns boolean language sql as $$
+    select pg_try_advisory_xact_lock(owner_lock(tenant))
+        and pg_try_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(tenant))
+$$;
+
+-- No fence begins on this installation's files until the caller's transaction ends.
+create or replace function stop_fences(installation text) returns void language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock_shared(owner_lock(name)) from names_of(installation, null) name;
+end $$;

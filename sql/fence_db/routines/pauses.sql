@@ -60,16 +60,15 @@ begin
 end $$;
 
 -- Makes some deferred jobs due, and says how many. Each is judged afresh when it is claimed.
-create or replace function wake(reason deferral) returns bigint language plpgsql as $$
+create or replace function wake(reason text) returns bigint language plpgsql as $$
 declare
     woken bigint;
 begin
     update artifact_deletion_jobs set available_at = now(), last_error_class = null
     where id = any(array(
         select id from artifact_deletion_jobs
-        where status = 'available' and available_at > now() and last_error_class = reason::text
-        order by available_at desc limit 5000
-        for update skip locked
+        where status = 'available' and available_at > now() and last_error_class = reason
+        limit 5000 for update skip locked
     ));
     get diagnostics woken = row_count;
     return woken;

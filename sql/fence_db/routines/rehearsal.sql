@@ -17,7 +17,6 @@ begin
             ) some_jobs
             where status <> 'leased' and storage_driver = 'local'
                 and not exists (select from is_fenced(some_jobs.id))
-                and exists (select from at_home(installation_id, repository_id, release_run_id))
             limit 1
         ) its
         where (lower(account_type), suspended_at is null) = (kind.type, kind.active)
@@ -114,6 +113,7 @@ begin
             perform claim_batch(worker, 1, worker_protocol());
         when 'witness' then
             perform record_refusals();
+            perform unpark();
             perform confirm_witness(null, advance_witness(0, true));
         when 'audit' then
             insert into audit_events (installation_id, event_type, actor_id, subject_type)

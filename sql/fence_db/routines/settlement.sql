@@ -6,6 +6,7 @@ create or replace function complete_batch(
 ) returns void language plpgsql as $$
 declare
     events owed_audit[];
+    erased text[];
 begin
     with completed as (
         update artifact_deletion_jobs job
@@ -18,10 +19,15 @@ begin
             job, tokens ->> id, 'artifact.object.deleted', by_person, actor, jsonb_build_object(
                 'outcome', deletion_outcome, 'bytes', artifact_bytes, 'sha256', artifact_sha256
             )
-        ) as event
+        ) as event, storage_path, deletion_outcome
     )
-    select array_agg(event) into events from completed;
+    select array_agg(event), array_agg(storage_path) filter (where deletion_outcome = 'deleted')
+    into events, erased from completed;
     perform audit(events);
+    perform forget_claims(erased);
+    delete from absences where job_id = any(array(
+        select key from jsonb_each_text(outcomes) where value = 'deleted' or by_person
+    ));
 end $$;
 
 -- `result` is one of fence_db.protocol.batches.Result.
@@ -144,6 +150,7 @@ begin
         select tenant from fence_owners where token = any(array(select token from slow));
     end if;
     delete from fence_owners where token = any(array(select token from settled));
+    delete from path_locks where job_id = any(array(select deletion_job_id from settled));
     delete from quarantines where token = any(array(select token from settled));
     return null;
 end $$;

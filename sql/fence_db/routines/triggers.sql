@@ -98,40 +98,66 @@ begin
         execute function forbid('audit events are append-only', '55000');
 
     create or replace trigger a_deletion_cutover_artifact
-        before insert or update of storage_path on artifacts for each row
-        when (is_local_write()) execute function guard_artifact_path();
+        after insert on artifacts referencing new table as added
+        when (is_local_write()) execute function admit_artifacts();
     create or replace trigger a_deletion_cutover_claim
-        before delete or update of storage_path on artifacts for each row
-        when (is_local_write()) execute function remember_claim();
+        after delete on artifacts referencing old table as gone
+        when (is_local_write()) execute function remember_artifacts();
+    create or replace trigger a_deletion_cutover_artifact_move
+        after update of storage_path, run_id on artifacts for each row
+        when ((new.storage_path, new.run_id) <> (old.storage_path, old.run_id) and is_local_write())
+        execute function move_claims();
+    create or replace trigger a_deletion_cutover_all_claims
+        before truncate on artifacts
+        when (is_local_write()) execute function remember_everything();
+
     create or replace trigger a_deletion_cutover_job_path
-        before insert or update of storage_path on artifact_deletion_jobs for each row
-        when (is_local_write()) execute function guard_artifact_path();
+        after insert on artifact_deletion_jobs referencing new table as added
+        when (is_local_write()) execute function admit_jobs();
+    create or replace trigger a_deletion_cutover_job_claim
+        after delete on artifact_deletion_jobs referencing old table as gone
+        when (is_local_write()) execute function remember_jobs();
+    create or replace trigger a_deletion_cutover_job_move
+        after update of storage_path, installation_id, repository_id, release_run_id
+        on artifact_deletion_jobs for each row
+        when (
+            (new.storage_path, new.installation_id, new.repository_id, new.release_run_id)
+            <> (old.storage_path, old.installation_id, old.repository_id, old.release_run_id)
+            and is_local_write()
+        ) execute function move_claims();
+    create or replace trigger a_deletion_cutover_all_job_claims
+        before truncate on artifact_deletion_jobs
+        when (is_local_write()) execute function remember_everything();
+
+    create or replace trigger a_deletion_cutover_run_move
+        after update of repository_id on release_runs for each row
+        when (new.repository_id <> old.repository_id and is_local_write())
+        execute function move_claims();
+    create or replace trigger a_deletion_cutover_run_claims
+        before delete on release_runs for each row
+        when (is_local_write()) execute function remember_run();
+
+    create or replace trigger a_deletion_cutover_transfer
+        before update of installation_id on repositories for each row
+        when (new.installation_id <> old.installation_id and is_local_write())
+        execute function guard_transfer();
+    create or replace trigger a_deletion_cutover_home
+        before delete or update of installation_id on repositories for each row
+        when (is_local_write()) execute function remember_home();
 
     create or replace trigger a_deletion_cutover_rename
         before update of account_login on installations for each row
         when (lower(new.account_login) <> lower(old.account_login) and is_local_write())
-        execute function guard_owner_change();
-    create or replace trigger a_deletion_cutover_uninstall
-        before delete on installations for each row
-        when (is_local_write()) execute function guard_owner_change();
-    create or replace trigger a_deletion_cutover_transfer
-        before update of installation_id on repositories for each row
-        when (new.installation_id <> old.installation_id and is_local_write())
-        execute function guard_owner_change();
-    create or replace trigger a_deletion_cutover_run_move
-        before update of repository_id on release_runs for each row
-        when (new.repository_id <> old.repository_id and is_local_write())
-        execute function guard_owner_change();
+        execute function guard_rename();
+    create or replace trigger a_deletion_cutover_name
+        before delete or update of account_login on installations for each row
+        when (is_local_write()) execute function remember_name();
+
     for guard in select unnest(array['installations', 'repositories', 'release_runs']) as parent
     loop
         execute format(
             'create or replace trigger a_deletion_cutover_parent before delete or update of id '
             'on %I for each row when (is_local_write()) execute function guard_fenced_parent()',
-            guard.parent
-        );
-        execute format(
-            'create or replace trigger a_deletion_cutover_parents_claims before delete '
-            'on %I for each row when (is_local_write()) execute function remember_parents_claims()',
             guard.parent
         );
     end loop;

@@ -1,0 +1,18 @@
+-- Jobs that are not due until `tenant` is no longer held, or no longer paused.
+create table parked_jobs (
+    job_id text primary key,
+    tenant text not null,
+    reason text not null check (reason in ('legal_hold', 'deletion_paused'))
+);
+create index on parked_jobs (tenant, reason);
+
+-- Jobs whose file was absent with nothing beside it. A doubted one waits for a person.
+create table absences (
+    job_id text primary key,
+    at timestamptz not null default now(),
+    doubted boolean not null default false
+);
+create index on absences (at) where not doubted;
+
+-- The volume whose symlinks are known, and the one on which a person said to expect no new file.
+alter table witness add surveyed uuid, add gets_no_uploads uuid;

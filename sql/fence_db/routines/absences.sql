@@ -1,0 +1,36 @@
+-- One missing file is ordinary. A run of them, with their directories, is a wrong or absent mount
+-- until a person says otherwise. The run is counted here, so that it spans batches and workers.
+
+-- `findings` maps job ids to what a worker saw of their files: `absent`, `absent_with_directory`,
+-- or a cause to wait. The result maps the jobs that must wait to the cause.
+create or replace function weigh_findings(findings jsonb) returns jsonb language plpgsql as $$
+declare
+    absent text[] := array(select key from jsonb_each_text(findings) where value like 'absent%');
+begin
+    if absent <> '{}' then
+        delete from absences where not doubted and at < now() - interval '1 day';
+        insert into absences (job_id)
+        select id from artifact_deletion_jobs job
+        where id = any(absent) and findings ->> id = 'absent_with_directory' and not exists (
+            select from artifact_deletion_jobs
+            where file_key(storage_path) = file_key(job.storage_path)
+                and deletion_outcome = 'deleted'
+            offset 0
+        )
+        on conflict do nothing;
+        update absences set doubted = true where job_id = any(absent) and not doubted and exists (
+            select from absences earlier
+            where not doubted or (
+                select completed_at is null from artifact_deletion_jobs where id = earlier.job_id
+            )
+            offset 2
+        );
+    end if;
+    return (
+        select coalesce(jsonb_object_agg(job, cause), '{}') from (
+            select key, value from jsonb_each_text(findings) where value not like 'absent%'
+            union all
+            select job_id, 'file_missing' from absences where job_id = any(absent) and doubted
+        ) waiting (job, cause)
+    );
+end $$;

@@ -1,0 +1,116 @@
+-- Keeping a new artifact or job, and a fence on the same path, from passing each other unseen.
+--
+-- A bulk import writes more paths than the server's lock table holds. So the lock is a row of
+-- path_locks, whose exclusion constraint sees even uncommitted rows. Each path has a span of 65,536
+-- numbers. A fence takes the whole span, and keeps its row until it is settled. A writer takes one
+-- number, so writers do not meet each other. It deletes its row at once, which still excludes a
+-- fence until its transaction ends.
+
+create or replace function span_start(path bigint) returns bigint language sql immutable as $$
+    select path >> 17 << 16
+$$;
+
+-- For a begin, with a job for each path. Returns the paths that are being written, or are fenced.
+create or replace function lock_paths(paths bigint[], job_ids text[]) returns bigint[]
+language plpgsql set lock_timeout = '1ms' as $$
+declare
+    half integer := cardinality(paths) / 2;
+begin
+    insert into path_locks
+    select int8range(span_start(path), span_start(path) + 65536), job_id
+    from unnest(paths, job_ids) wanted (path, job_id);
+    return '{}';
+exception when lock_not_available or exclusion_violation then
+    if half = 0 then
+        return paths;
+    end if;
+    return lock_paths(paths[:half], job_ids[:half])
+        || lock_paths(paths[half + 1:], job_ids[half + 1:]);
+end $$;
+
+create or replace function unlock_paths(job_ids text[]) returns void language plpgsql as $$
+begin
+    delete from path_locks where job_id = any(job_ids);
+end $$;
+
+-- A write waits for a fence on its path, unless it is a job whose owners the fence knows. Under an
+-- older snapshot, which may hide the fence, PostgreSQL itself asks the writer to try again.
+create or replace function admit(claims former_claims[], live boolean) returns void
+language plpgsql as $$
+declare
+    own_number bigint := pg_current_xact_id()::text::bigint & 65535;
+    deadline timestamptz := clock_timestamp() + hold_wait();
+    own_rows tid[];
+    locked bigint[];
+begin
+    loop
+        with taken as (
+            insert into path_locks (span)
+            select distinct int8range(number, number + 1)
+            from unnest(claims), lateral (select span_start(path_key) + own_number) its (number)
+            on conflict do nothing returning ctid, span
+        )
+        select array_agg(ctid), array_agg(lower(span) - own_number) into own_rows, locked from taken;
+        delete from path_locks where ctid = any(own_rows);
+
+        -- A fence has no row there if it is older than the gate, or than a server crash.
+        claims := array(
+            select claim from unnest(claims) claim
+            left join unnest(locked) start on start = span_start(path_key)
+            where not coalesce(
+                (
+                    select bool_and(not live and knows(
+                        token, array(select names_of(claim.installation_id, claim.repository_id))
+                    )) from fences_on(claim.path_key) token
+                ),
+                start is not null
+            )
+        );
+        exit when claims = '{}';
+        if clock_timestamp() > deadline then
+            perform refuse('PathFenced', 'this storage path is being erased; store it elsewhere');
+        end if;
+        perform pg_sleep(0.002);
+    end loop;
+end $$;
+
+create or replace function admit_artifacts() returns trigger language plpgsql as $$
+begin
+    perform admit(
+        array(select (file_key(storage_path), null, null)::former_claims from added), live => true
+    );
+    return null;
+end $$;
+
+create or replace function admit_jobs() returns trigger language plpgsql as $$
+begin
+    perform admit(
+        array(
+            select (file_key(storage_path), installation_id, repository_id)::former_claims
+            from added where deletion_outcome is null
+        ),
+        live => false
+    );
+    return null;
+end $$;
+
+-- An artifact, a job or a run that gets another path or parent leaves one claim and makes another.
+create or replace function move_claims() returns trigger language plpgsql as $$
+declare
+    leaving former_claims[];
+    arriving former_claims[];
+begin
+    if tg_table_name = 'artifacts' then
+        leaving := array(select artifact_claims(old.storage_path, old.run_id));
+        arriving := array(select artifact_claims(new.storage_path, new.run_id));
+    elsif tg_table_name = 'release_runs' then
+        leaving := array(select run_claims(old.id, old.repository_id));
+        arriving := array(select run_claims(new.id, new.repository_id));
+    else
+        leaving := array(select job_claims(old));
+        arriving := array(select job_claims(new));
+    end if;
+    perform remember(leaving);
+    perform admit(arriving, live => tg_table_name = 'artifacts');
+    return null;
+end $$;

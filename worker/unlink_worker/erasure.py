@@ -1,0 +1,119 @@
+"""Unlinking fenced files. A call that hangs keeps only its own files fenced."""
+
+import errno
+import os
+import stat
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
+from typing import NamedTuple
+
+from fence_db.protocol.batches import Attempt, Job
+from unlink_worker.inspection import Inspection
+from unlink_worker.obstacles import entry
+from unlink_worker.relay import Relay
+from unlink_worker.storage import HOPELESS, Directory, Storage, error_name, sync
+
+READ_ONLY = "The volume is read-only."
+
+# A hold waits for 2 s. One hung call and one hung sync after it must fit in what the batch leaves.
+_PATIENCE = 0.35
+
+
+class _Step(NamedTuple):
+    attempts: list[Attempt]
+    # They count only once this has been synced.
+    unsynced: Directory | None = None
+
+
+class Eraser:
+    def __init__(self, storage: Storage, relay: Relay) -> None:
+        self._storage = storage
+        self._relay = relay
+        self._late: list[Future[_Step]] = []
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._late)
+
+    def erase(self, jobs: Sequence[Job], seen: Inspection, deadline: float) -> list[Attempt]:
+        """Try each file at most once, and start no unlink after `deadline`."""
+        steps = [
+            partial(_erase, job, place, seen, deadline) for job, place in self._storage.places(jobs)
+        ]
+        return self._conclude(self._relay.run(steps, _PATIENCE))
+
+    def collect(self) -> list[Attempt]:
+        """What has become of calls that hung."""
+        late, self._late = self._late, []
+        return self._conclude([step.result() if step.done() else step for step in late])
+
+    def _conclude(self, steps: Sequence[_Step | Future[_Step]]) -> list[Attempt]:
+        attempts: defaultdict[Directory | None, list[Attempt]] = defaultdict(list)
+        for step in steps:
+            if isinstance(step, Future):
+                self._late.append(step)
+            else:
+                attempts[step.unsynced] += step.attempts
+        # After all the unlinks, so that one journal commit serves every directory.
+        syncs = [partial(_sync, place, tried) for place, tried in attempts.items() if place]
+        return attempts[None] + (self._conclude(self._relay.run(syncs, _PATIENCE)) if syncs else [])
+
+
+def _erase(
+    job: Job, place: tuple[Directory, bytes] | None, seen: Inspection, deadline: float
+) -> _Step:
+    if not place:
+        return _Step([Attempt(job, "rejected", "The path may not be erased.")])
+    if time.monotonic() > deadline:
+        return _Step([Attempt(job, "untried")])
+    directory, name = place
+    try:
+        with directory.opened() as descriptor:
+            attempt = _unlink(job, directory, descriptor, name, seen)
+    except FileNotFoundError:
+        # A file that went since it was seen, but not by this batch, is looked at again.
+        is_known = job.id in seen.findings or name in directory.unlinked
+        attempt = Attempt(job, "missing" if is_known else "untried")
+    except BlockingIOError:
+        attempt = Attempt(job, "untried")
+    except OSError as error:
+        message = f"The path could not be followed: {error_name(error)}."
+        attempt = Attempt(job, "rejected" if error.errno in HOPELESS else "retry", message)
+    is_gone = attempt.result in ("deleted", "missing") and directory.descriptor is not None
+    return _Step([attempt], directory if is_gone else None)
+
+
+def _unlink(
+    job: Job, directory: Directory, descriptor: int, name: bytes, seen: Inspection
+) -> Attempt:
+    file = entry(descriptor, name)
+    if stat.S_ISDIR(file.mode):
+        return Attempt(job, "rejected", "The path is a directory.")
+    if not file.is_still(seen.own_files.get(job.id)):
+        return Attempt(job, "untried")
+    if obstacle := directory.obstacles.to_unlinking(file):
+        return Attempt(job, "retry", READ_ONLY if directory.is_read_only else obstacle)
+    try:
+        os.unlink(name, dir_fd=descriptor)
+    except FileNotFoundError:
+        return Attempt(job, "missing")
+    except OSError as error:
+        # Unlike other errors, this one says that the server changed nothing.
+        if error.errno == errno.EROFS and os.access(name, os.F_OK, dir_fd=descriptor):
+            return Attempt(job, "retry", READ_ONLY)
+        return Attempt(job, "uncertain", f"The unlink failed with {error_name(error)}.")
+    directory.unlinked.add(name)
+    return Attempt(job, "deleted")
+
+
+def _sync(directory: Directory, attempts: list[Attempt]) -> _Step:
+    assert directory.descriptor is not None
+    try:
+        sync(directory.descriptor)
+    except OSError as error:
+        message = f"The directory's sync failed with {error_name(error)}."
+        return _Step([Attempt(attempt.job, "uncertain", message) for attempt in attempts])
+    return _Step(attempts)
