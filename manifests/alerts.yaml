@@ -116,6 +116,41 @@ groups:
     for: 15m
     labels:
       severity: warning
+  - alert: DeletionJobsSetAside
+    annotations:
+      runbook_url: docs/runbook.md#deletionjobssetaside
+      summary: '{{ $labels.namespace }}/{{ $labels.cutover }} has set deletion jobs
+        aside for a person ({{ $labels.reason }}).'
+    expr: |
+      max by (namespace, cutover, reason) (max_over_time(
+        unlink_waiting_jobs{reason=~"file_differs|file_missing|file_unreachable|tenant_unknown"}[5m]
+      )) > 0
+    for: 15m
+    labels:
+      severity: warning
+  - alert: DeletionJobsWaiting
+    annotations:
+      runbook_url: docs/runbook.md#deletionjobswaiting
+      summary: Deletion jobs of {{ $labels.namespace }}/{{ $labels.cutover }} have
+        waited long ({{ $labels.reason }}).
+    expr: |
+      max by (namespace, cutover, reason) (
+        max_over_time(unlink_waiting_oldest_age_seconds{
+          reason!~"file_differs|file_missing|file_unreachable|tenant_unknown|legal_hold"
+        }[5m]) > 86400
+        or unlink_waiting_oldest_age_seconds{reason="legal_hold"} > 31536000
+      )
+    for: 1h
+    labels:
+      severity: warning
+  - alert: DeletionAuditLate
+    annotations:
+      runbook_url: docs/runbook.md#deletionauditlate
+      summary: '{{ $labels.namespace }}/{{ $labels.cutover }} has audit rows that
+        the application''s table has not taken.'
+    expr: max by (namespace, cutover) (unlink_owed_audit_oldest_age_seconds) > 900
+    labels:
+      severity: warning
   - alert: DeletionDeadLetters
     annotations:
       runbook_url: docs/runbook.md#deletiondeadletters

@@ -42,6 +42,8 @@ prometheusRule:
   thresholds:
     fenceAgeSeconds: 120
     backlogAgeSeconds: 3600
+    waitingAgeSeconds: 86400
+    heldAgeSeconds: 31536000
     freeSpaceRatio: 0.1
 
 # A ConfigMap for Grafana's dashboard sidecar.

@@ -206,7 +206,7 @@ def place_hold(
 
 @hold.command("release")
 def release_hold(hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By) -> None:
-    """Release a hold. Its deferred jobs run at their own time, within 30 minutes."""
+    """Release a hold. The jobs that it kept are due within 30 minutes."""
     from fence_db.protocol import holds
 
     db = _gated_database()

@@ -33,6 +33,8 @@ def assert_finishes_by_itself(site, worker, jobs):
     attempts = site.rows(f"select distinct deletion_outcome, attempt_count from {JOBS}")
     assert (site.kept(jobs), attempts) == ([], [("deleted", 1)])
     wait_for(lambda: worker.why_not_ready() is None, "the worker to be ready")
+    jobs = site.value(f"select count(*) from {JOBS}")
+    wait_for(lambda: len(site.audit("artifact.object.deleted")) == jobs, "the audit rows")
 
 
 @pytest.mark.parametrize("table", THEIR_TABLES)
@@ -56,7 +58,8 @@ def test_d34_a_need_that_arrives_in_mid_purge_costs_at_most_one_batch(site, tabl
     wait_for(lambda: len(worker.events("waiting")) > 4, "the worker to probe")
     assert table in worker.get("/health/ready")[1]
     erased = len(jobs) - len(site.kept(jobs))
-    assert erased == len(site.unresolved()) == FIRST_BATCH * THEIR_TABLES[table]
+    owed = site.value("select count(*) from deletion_cutover.owed_audit")
+    assert (erased, owed, site.unresolved()) == (FIRST_BATCH * THEIR_TABLES[table], erased, [])
 
     apply_roles(site)
     assert_finishes_by_itself(site, worker, jobs)

@@ -26,11 +26,11 @@ def test_a_release_requeues_nothing(site):
     assert site.lease(dead).fail(retryable=False) == "dead_letter"
     hold = seed.add_hold(site.web, "acme")
     site.drain()
-    before = site.job(deferred), site.job(dead)
+    before = site.job(dead)
 
     site.fence_db("hold", "release", hold, "--by", "counsel")
     site.drain()
-    assert (site.job(deferred), site.job(dead)) == before
+    assert (site.outcomes([deferred]), site.job(dead)) == (["available"], before)
 
     site.let_time_pass()
     site.drain()

@@ -153,7 +153,7 @@ def test_d29_prepare_outlasts_every_timeout_of_the_server_and_the_role(prepared,
         url = url.replace(
             f":{site.server.port}/", f":{site.enter_context(pgbouncer(site.server))}/"
         )
-    site.owner.execute("drop index deletion_cutover_job_path_idx")
+    site.owner.execute("drop index deletion_cutover_job_file_idx")
 
     outlasted = """
         select from pg_stat_activity

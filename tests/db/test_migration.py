@@ -179,7 +179,7 @@ def test_d16_a_prepare_killed_at_its_commit_leaves_nothing_behind(baseline):
 
 
 def test_d16_an_index_build_that_was_killed_is_done_again(prepared):
-    prepared.owner.execute("drop index deletion_cutover_job_path_idx")
+    prepared.owner.execute("drop index deletion_cutover_job_file_idx")
     building = """
         select pg_terminate_backend(pid) from pg_stat_activity
         where query like 'create index concurrently%' and wait_event_type = 'Lock'

@@ -97,8 +97,7 @@ def test_d11_a_hold_follows_a_repository_to_its_new_owner(site):
 
 
 def test_d11_an_odd_job_is_set_aside_and_its_batch_goes_on(site):
-    odd = site.queue("") + site.queue("  ") + site.queue("x" * 300) + site.queue("sold")
-    change(site.web, "transfer", odd[-1].tenant, site.tenant("buyer"))
+    odd = site.queue("") + site.queue("  ") + site.queue("x" * 300)
     usual = site.queue("acme", 3)
 
     site.drain()
@@ -118,22 +117,32 @@ def test_d11_a_transferred_job_whose_last_lease_lapses_does_not_stop_the_queue(s
     assert site.kept([odd, *usual]) == [odd]
 
 
-@pytest.mark.parametrize("hold_waits", [False, True])
-def test_d12_the_owner_cannot_change_during_a_fence(site, hold_waits):
+@pytest.mark.parametrize("name", CHANGES)
+def test_d12_the_owner_cannot_change_during_a_fence(site, name):
     (job,), other = site.queue(), site.tenant("globex")
     lease, editor = site.fence(job), site.connect("web")
-    hold = site.begin_hold() if hold_waits else None
-
-    for name in CHANGES:
-        with refused(doing=name):
-            change(editor, name, job.tenant, other)
-    rename(site, job.tenant, "ACME")
-
-    # Had a change queued behind the hold, the hold would have been refused by now.
-    lease.finish()
-    assert not hold or hold.result()
-    for name in ("rename", "transfer", "uninstall"):
+    with refused():
         change(editor, name, job.tenant, other)
+    rename(site, job.tenant, "ACME")
+    lease.finish()
+    change(editor, "rename", job.tenant, other)
+
+
+@pytest.mark.parametrize("hold_waits", [False, True])
+@pytest.mark.parametrize("name", CHANGES)
+def test_d45_a_change_of_owner_waits_for_a_healthy_fence_and_lands(site, name, hold_waits):
+    (job,), other, editor = site.queue(), site.tenant("globex"), site.connect("web")
+    site.wait_for_fences_up_to("60 s")
+    _, go_on = site.park_worker("after begin")
+    hold = site.begin_hold() if hold_waits else None
+    changed = site.background.submit(change, editor, name, job.tenant, other)
+    site.wait_until_blocked(editor, changed)
+    assert not changed.done()
+
+    go_on()
+    changed.result()
+    assert not hold or hold.result()
+    assert ([fence.outcome for fence in site.fences()], site.kept([job])) == (["deleted"], [])
 
 
 @pytest.mark.parametrize("name", CHANGES)
@@ -174,7 +183,7 @@ def test_d12_a_rename_that_commits_as_a_batch_reads_its_names_is_seen(site):
     with site.owner.transaction(force_rollback=True):
         jobs = seed.add_jobs(site.web, [first.tenant], 1, due_in="1 hour")
         seed.write_files(site.root, [jobs[0].path])
-        site.owner.execute("reindex index deletion_cutover_artifact_path_idx")
+        site.owner.execute("reindex index deletion_cutover_artifact_file_idx")
         site.wake_jobs()
         site.wait_until_worker_waits()
         rename(site, first.tenant, "acme")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.db.harness.site import refused
-from tests.support import seed
+from tests.support import application, seed
 
 SPELLINGS = ["a/x", "a//x", "a/./x", "./a/x"]
 
@@ -107,12 +107,13 @@ def test_d13_the_other_owners_hold_waits_for_the_fence(site, fenced_by):
     assert site.unresolved() == []
 
 
-def test_d13_the_other_owner_cannot_leave_or_be_renamed_during_the_fence(site):
+def test_d13_the_other_owner_gets_no_new_name_during_the_fence_and_stays_an_owner(site):
     job, other = share(site, "a//x")
     site.fence(job)
-    for statement in ("delete from installations", "update installations set account_login = 'b'"):
-        with refused(doing=statement):
-            site.web.execute(f"{statement} where id = %s", [other.tenant.installation_id])
+    with refused():
+        application.rename(site.web, other.tenant, "b")
+    site.web.execute("delete from installations where id = %s", [other.tenant.installation_id])
+    site.refuse_a_hold("globex")
 
 
 def test_d13_nothing_can_be_registered_on_a_fenced_path(site):

@@ -181,13 +181,13 @@ def test_d14_no_odd_path_is_followed_or_recorded_as_erased(site):
     assert site.unresolved() == []
 
 
-def test_a_symlink_is_removed_and_its_target_kept(site):
+def test_a_symlink_is_not_the_jobs_file_and_its_target_is_kept(site):
     (target,) = site.queue("globex")
     seed.add_hold(site.web, "globex")
     (site.root / "link").symlink_to(target.path)
     link = seed.add_job(site.web, site.tenant(), "link")
     site.drain()
-    assert (site.kept([link, target]), site.outcomes([link])) == ([target], ["deleted"])
+    assert (site.kept([link, target]), site.causes([link])) == ([link, target], ["file_differs"])
 
 
 def test_an_absent_file_or_parent_is_missing_and_any_name_is_erased(site):
@@ -206,6 +206,7 @@ def test_adopt_marks_a_volume_that_first_start_cannot_recognise(site):
     adopt(site)
     adopt(site)
     site.drain()
+    site.decide("confirm-missing", "--yes")
     assert site.outcomes(jobs) == ["missing"] * 3
 
 

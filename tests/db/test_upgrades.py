@@ -205,10 +205,10 @@ def without(definition):
 def test_d33_a_later_release_edits_one_routine_and_drops_another(site, tmp_path):
     fenced, before = site.fence(*site.queue()), set(site.rows(OUR_CATALOG))
     edits = {
-        "routines/locks.sql": lambda text: text.replace("'2 seconds'", "'3 seconds'"),
-        "routines/guards.sql": lambda text: text.partition(
-            "create or replace function guard_job_truncate"
-        )[0],
+        "routines/fences.sql": lambda text: text.replace("'2 seconds'", "'3 seconds'"),
+        "routines/guards.sql": lambda text: re.sub(
+            r"(?s)create or replace function guard_job_truncate.*?\$\$;\n", "", text
+        ),
         "routines/triggers.sql": lambda text: without(
             "create or replace trigger a_deletion_cutover_job_truncate"
         )(without("create or replace trigger a_deletion_cutover_audit_truncate")(text)),

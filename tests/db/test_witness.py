@@ -119,7 +119,7 @@ def test_an_old_copy_of_the_volume_is_refused_until_it_is_adopted(site):
 
     site.unlink_worker("storage", "adopt", "--replace", **copy)
     site.drain(**copy)
-    assert site.outcomes(jobs) == ["missing"] * 3
+    assert site.causes(jobs) == ["file_missing"] * 3
 
 
 def test_an_old_copy_of_the_volume_is_no_evidence_for_a_settlement(site):

@@ -95,7 +95,7 @@ def _unlink(
     if not file.is_still(seen.own_files.get(job.id)):
         return Attempt(job, "untried")
     if obstacle := directory.obstacles.to_unlinking(file):
-        return Attempt(job, "retry", READ_ONLY if directory.is_read_only else obstacle)
+        return Attempt(job, "retry", READ_ONLY if directory.obstacles.is_read_only else obstacle)
     try:
         os.unlink(name, dir_fd=descriptor)
     except FileNotFoundError:

@@ -79,7 +79,7 @@ def _look(directory: Directory, name: bytes, deadline: float) -> _Seen:
         return _OutOfTime()
     try:
         with directory.opened() as descriptor:
-            if directory.is_read_only:
+            if directory.obstacles.is_read_only:
                 return "file_unreachable"
             file = entry(descriptor, name)
     except FileNotFoundError:

@@ -43,6 +43,7 @@ def recognise(db: Database, storage: Storage, *, write: bool = True) -> str | No
         expected = sum(sample.values())
         convincing = found > 0 and 2 * found >= expected
         if convincing and write:
+            require_uploads(db, storage, None)
             volumes.register(db, read(storage) or _write(storage), replacing=None)
         # Another worker may have marked the volume meanwhile, and erased our sample.
         if not (known := volumes.known_volume(db)):

@@ -50,8 +50,10 @@ class Obstacles:
     def __init__(self, directory: int) -> None:
         itself, uid = entry(directory, b"."), os.geteuid()
         self.for_all: str | None = None
+        self.is_read_only = False
         if not os.access(".", os.W_OK | os.X_OK, dir_fd=directory, effective_ids=True):
             self.for_all = "The file's directory is not writable."
+            self.is_read_only = bool(os.fstatvfs(directory).f_flag & os.ST_RDONLY)
         elif itself.attributes & _IMMUTABLE_OR_APPEND_ONLY:
             self.for_all = "The file's directory is append-only."
         is_sticky = itself.mode & stat.S_ISVTX and itself.uid != uid and not _acts_as_any_owner()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
+from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 from unlink_worker.errors import WorkerError
@@ -14,17 +15,39 @@ T = TypeVar("T")
 _MOST_HUNG = 32
 
 
+class _Runner:
+    """A thread that does not keep the process from exiting, as an executor's would."""
+
+    def __init__(self) -> None:
+        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+
+        def task() -> None:
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+        self._tasks.put(task)
+        return future
+
+    def retire(self) -> None:
+        self._tasks.put(None)
+
+    def _serve(self) -> None:
+        while task := self._tasks.get():
+            task()
+            # Or it would keep its directories open until the next.
+            del task
+
+
 def spawn(work: Callable[[], T]) -> Future[T]:
-    """On a thread of its own, which does not keep the process from exiting."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
+    runner = _Runner()
+    future = runner.submit(work)
+    runner.retire()
     return future
 
 
@@ -57,6 +80,7 @@ class _Leg(Generic[T]):
 
 class Relay:
     def __init__(self) -> None:
+        self._runner = _Runner()
         self._hung: set[object] = set()
 
     def run(self, steps: Sequence[Callable[[], T]], patience: float) -> list[T | Future[T]]:
@@ -64,12 +88,14 @@ class Relay:
         results: list[T | Future[T]] = []
         while rest := steps[len(results) :]:
             leg: _Leg[T] = _Leg()
-            running = spawn(partial(leg.run, rest))
+            running = self._runner.submit(partial(leg.run, rest))
             while wait([running], patience / 5).not_done:
                 if leg.leave_if_slower_than(patience):
                     results += [*leg.results, running]
                     self._hung.add(running)
                     running.add_done_callback(self._hung.discard)
+                    self._runner.retire()
+                    self._runner = _Runner()
                     break
             else:
                 running.result()

@@ -5,7 +5,6 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Literal
 
 from fence_db.protocol.batches import Job
@@ -51,6 +50,8 @@ def error_name(error: OSError) -> str:
 class Directory:
     """Opened at first use, and closed once no call needs it, however long one hangs."""
 
+    obstacles: Obstacles
+
     def __init__(self, root: int, parents: tuple[bytes, ...]) -> None:
         self.descriptor: int | None = None
         self.unlinked: set[bytes] = set()
@@ -65,21 +66,11 @@ class Directory:
         self._in_use = True
         try:
             if self.descriptor is None:
-                self.descriptor = self._walk()
-                weakref.finalize(self, os.close, self.descriptor)
+                weakref.finalize(self, os.close, descriptor := self._walk())
+                self.obstacles, self.descriptor = Obstacles(descriptor), descriptor
             yield self.descriptor
         finally:
             self._in_use = False
-
-    @cached_property
-    def obstacles(self) -> Obstacles:
-        assert self.descriptor is not None
-        return Obstacles(self.descriptor)
-
-    @cached_property
-    def is_read_only(self) -> bool:
-        assert self.descriptor is not None
-        return bool(self.obstacles.for_all and os.fstatvfs(self.descriptor).f_flag & os.ST_RDONLY)
 
     def has_entries(self) -> bool:
         try:

@@ -112,7 +112,40 @@ groups:
           summary: "{{ $name }} is falling behind its deletion queue."
           runbook_url: {{ printf "%s#deletionbacklog" $runbook | quote }}
 
-      # Nothing revives a dead letter, so an alert on the total would never resolve.
+      # Over 5 min, because a job shows no cause while a worker is looking at it again.
+      - alert: DeletionJobsSetAside
+        expr: |
+          max by (namespace, cutover, reason) (max_over_time(
+            unlink_waiting_jobs{reason=~"file_differs|file_missing|file_unreachable|tenant_unknown"}[5m]
+          )) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $name }} has set deletion jobs aside for a person ({{ "{{ $labels.reason }}" }})."
+          runbook_url: {{ printf "%s#deletionjobssetaside" $runbook | quote }}
+
+      - alert: DeletionJobsWaiting
+        expr: |
+          max by (namespace, cutover, reason) (
+            max_over_time(unlink_waiting_oldest_age_seconds{
+              reason!~"file_differs|file_missing|file_unreachable|tenant_unknown|legal_hold"
+            }[5m]) > {{ int (default 86400 $limits.waitingAgeSeconds) }}
+            or unlink_waiting_oldest_age_seconds{reason="legal_hold"} > {{ int (default 31536000 $limits.heldAgeSeconds) }}
+          )
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Deletion jobs of {{ $name }} have waited long ({{ "{{ $labels.reason }}" }})."
+          runbook_url: {{ printf "%s#deletionjobswaiting" $runbook | quote }}
+
+      - alert: DeletionAuditLate
+        expr: max by (namespace, cutover) (unlink_owed_audit_oldest_age_seconds) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $name }} has audit rows that the application's table has not taken."
+          runbook_url: {{ printf "%s#deletionauditlate" $runbook | quote }}
+
+      # A dead letter may be left for good, and an alert on the total would then never resolve.
       - alert: DeletionDeadLetters
         expr: |
           max by (namespace, cutover) (unlink_dead_letter_jobs)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from cutover_operator.cli import commands, incident_commands
+from cutover_operator.cli import commands, incident_commands, job_commands
 from cutover_operator.cli.options import CLUSTER_FLAGS, cluster_flag
 
 
@@ -47,6 +47,7 @@ def build() -> TyperGroup:
     app.add_typer(commands.app)
     app.add_typer(incident_commands.fences, name="fences")
     app.add_typer(incident_commands.hold, name="hold")
+    app.add_typer(job_commands.jobs, name="jobs")
     root = typer.main.get_command(app)
     assert isinstance(root, TyperGroup)
     _share([flag for flag in root.params if flag.name in CLUSTER_FLAGS], root)

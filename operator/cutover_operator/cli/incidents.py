@@ -1,6 +1,7 @@
-"""`unlink-worker fences` and `fence-db`, run in a toolbox pod under the caller's name."""
+"""`unlink-worker` and `fence-db`, run in a toolbox pod under the caller's name."""
 
 import json
+from collections.abc import Callable
 
 import typer
 
@@ -64,10 +65,47 @@ def settle_fences(
     command = ["unlink-worker", "fences", "settle", f"--worker={worker}", *output.flags]
     command += [f"--by={session.username}", f"--reason={reason}", *["--stopped"] * stopped]
     with toolbox(session, cutover, timeout, node=node or owners_node) as run:
-        if not yes:
-            _relay(run(command), output)
-        if yes or (output is Format.TEXT and confirmed("Settle them as shown?")):
-            _relay(run([*command, "--yes"]), output)
+        _preview_and_apply(run, command, "Settle them as shown?", yes, output)
+
+
+def list_jobs(
+    session: Session,
+    name: str,
+    cause: str | None,
+    *,
+    node: str | None,
+    output: Format,
+    timeout: float,
+) -> None:
+    command = ["unlink-worker", "jobs", "list", *output.flags]
+    with toolbox(session, _gated(session, name), timeout, node=node) as run:
+        _relay(run([*command, f"--cause={cause}"] if cause else command), output)
+
+
+def decide_jobs(
+    session: Session,
+    name: str,
+    arguments: list[str],
+    reason: str,
+    *,
+    yes: bool,
+    node: str | None,
+    output: Format,
+    timeout: float,
+) -> None:
+    command = ["unlink-worker", "jobs", *arguments, *output.flags]
+    command += [f"--by={session.username}", f"--reason={reason}"]
+    with toolbox(session, _gated(session, name), timeout, node=node) as run:
+        _preview_and_apply(run, command, "Change them?", yes, output)
+
+
+def _preview_and_apply(
+    run: Callable[[list[str]], Result], command: list[str], question: str, yes: bool, output: Format
+) -> None:
+    if not yes:
+        _relay(run(command), output)
+    if yes or (output is Format.TEXT and confirmed(question)):
+        _relay(run([*command, "--yes"]), output)
 
 
 def whereabouts(worker: str) -> tuple[str | None, str | None]:

@@ -18,11 +18,19 @@ _CANNOT_REPLACE = "42P13"
 _FUNCTIONS = """
     select format('drop routine if exists %s cascade', oid::regprocedure) as drop, xmin::text
     from pg_proc where pronamespace = 'deletion_cutover'::regnamespace
+        and oid not in (select tgfoid from pg_trigger)
 """
 _TRIGGERS = """
     select format('drop trigger %I on %s', tgname, tgrelid::regclass) as drop, pg_trigger.xmin::text
     from pg_trigger join pg_class on pg_class.oid = tgrelid
     where starts_with(tgname, 'a_deletion_cutover_') and relnamespace = 'public'::regnamespace
+"""
+
+# Those that a trigger still used had to wait until the tables were locked.
+_UNUSED_TRIGGER_FUNCTIONS = """
+    select format('drop function %s', oid::regprocedure) as drop from pg_proc
+    where pronamespace = 'deletion_cutover'::regnamespace and prorettype = 'trigger'::regtype
+        and oid not in (select tgfoid from pg_trigger)
 """
 
 # The application queues behind a waiting DROP TRIGGER.
@@ -44,6 +52,8 @@ def arm(db: Database) -> None:
     """With the tables locked: put the triggers in place, and record what drift is a change from."""
     with _dropping_what_is_not_rewritten(db, _TRIGGERS):
         db.run("select create_triggers()")
+    for unused in db.run(_UNUSED_TRIGGER_FUNCTIONS):
+        db.run(unused.drop)
     db.run("select enable_triggers_always(); select record_catalog()")
 
 

@@ -88,6 +88,16 @@ create or replace function lock_tables() returns void language plpgsql as $$
 declare
     tables text := 'artifact_deletion_jobs, artifact_unlink_fences, artifacts, audit_events, '
         'cloud_schema_migrations, installations, legal_holds, release_runs, repositories';
+    -- To drop a trigger that this release lacks, even readers must be kept out.
+    losing_a_trigger text := (
+        select string_agg(distinct tgrelid::regclass::text, ', ') from pg_trigger
+        where tgrelid = any(string_to_array(tables, ', ')::regclass[])
+            and starts_with(tgname, 'a_deletion_cutover_') and not exists (
+                select from pg_proc
+                where oid in ('create_triggers'::regproc, 'reserve_0104'::regproc)
+                    and prosrc ~ (tgname || '\M')
+            )
+    );
     deadline timestamptz := clock_timestamp() + interval '5 seconds';
 begin
     -- Busy workers would otherwise leave no moment with no writer.
@@ -99,6 +109,9 @@ begin
             execute format('lock table %s in share row exclusive mode nowait', tables);
             if to_regclass('deletion_cutover.artifact_unlink_fences') is not null then
                 lock table deletion_cutover.artifact_unlink_fences nowait;
+            end if;
+            if losing_a_trigger is not null then
+                execute format('lock table %s nowait', losing_a_trigger);
             end if;
             return;
         exception when lock_not_available then

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -22,9 +24,12 @@ def wait_for(condition, what, interval=0.02):
     return shell.wait_for(condition, what, timeout=PATIENCE, interval=interval)
 
 
-def failing_syscall(name, how):
-    """The words before a command, so that the kernel interface itself reports the fault."""
-    quiet = ["-D", "-f", "-o", os.devnull]
+def failing_syscall(name, how, only=None):
+    """The words before a command, so that the kernel interface itself reports the fault.
+
+    `only` limits it to calls on that directory.
+    """
+    quiet = ["-D", "-f", "-o", os.devnull, *(["-P", only] if only else [])]
     return [program("strace"), *quiet, "-e", f"trace={name}", "-e", f"inject={name}:{how}"]
 
 
@@ -99,7 +104,12 @@ class Process:
         assert self.wait() == 0, self.log.read_text()
 
     def kill(self):
+        # strace keeps a process whose call it delays from ending.
+        status = Path(f"/proc/{self._process.pid}/status").read_text() if self.running else ""
         self._process.kill()
+        for tracer in re.findall(r"TracerPid:\s*([1-9]\d*)", status):
+            with suppress(ProcessLookupError):
+                os.kill(int(tracer), signal.SIGKILL)
         self.wait()
 
     def get(self, path):

@@ -140,6 +140,10 @@ class Site(ExitStack):
         """The outcome of each job that has one, and the status of the others."""
         return [row.deletion_outcome or row.status for row in map(self.job, jobs)]
 
+    def causes(self, jobs):
+        """Why each job waits, or was given up."""
+        return [self.job(job).last_error_class for job in jobs]
+
     def fences(self, where="true"):
         return self.rows(f"select * from artifact_unlink_fences where {where} order by started_at")
 
@@ -167,6 +171,14 @@ class Site(ExitStack):
         self.admin.execute(
             f"update artifact_deletion_jobs set {change} where id = any(array({rows}))"
         )
+
+    def wait_for_fences_up_to(self, limit):
+        """In place of the guards' 2 s, which a slow machine can use up between two steps."""
+        self.owner.execute(f"""
+            create or replace function deletion_cutover.hold_wait() returns interval
+                language sql immutable as $$ select interval '{limit}' $$;
+            select deletion_cutover.record_catalog()
+        """)
 
     def wait_until_empty(self):
         waiting = "select count(*) from artifact_deletion_jobs where completed_at is null"
@@ -269,6 +281,10 @@ class Site(ExitStack):
     def settle(self, worker, *flags, **options):
         who = ["--worker", worker, "--by", "responder", "--reason", "Its node crashed"]
         return self.unlink_worker("fences", "settle", *who, "--json", *flags, **options)
+
+    def decide(self, command, *flags, **options):
+        who = ["--by", "responder", "--reason", "Checked with the storage team"]
+        return self.unlink_worker("jobs", command, *who, "--json", *flags, **options)
 
     def start(self, command, login, **env):
         log = self.folder / f"{uuid.uuid4().hex[:8]}.log"

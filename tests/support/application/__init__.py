@@ -12,6 +12,12 @@ _UPSERT_INSTALLATION = """
     on conflict (github_installation_id) do update set account_login = excluded.account_login
 """
 
+_UPSERT_REPOSITORY = """
+    insert into repositories (installation_id, github_repo_id, owner, name, default_branch)
+    select %s, github_repo_id, owner, name, default_branch from repositories where id = %s
+    on conflict (github_repo_id) do update set installation_id = excluded.installation_id
+"""
+
 _SWEEP = """
     with expired as (
         delete from artifacts using release_runs run, repositories, installations
@@ -46,6 +52,11 @@ def apply_later(connection, numbers=("0110", "0117", "0118")):
 def rename(connection, tenant, login):
     """As the webhook does."""
     connection.execute(_UPSERT_INSTALLATION, [login, tenant.installation_id])
+
+
+def transfer(connection, tenant, receiver):
+    """As the webhook does, also when the app is installed again."""
+    connection.execute(_UPSERT_REPOSITORY, [receiver.installation_id, tenant.repository_id])
 
 
 def suspend_as_user(connection, tenant):

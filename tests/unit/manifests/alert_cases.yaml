@@ -249,6 +249,58 @@ tests:
           - {labels: '{alertname="OldWorkerReturning", cutover="artifacts"}', value: 1}
       - {expr: *firing, eval_time: 11m, exp_samples: []}
 
+  - name: a job is set aside, and is out of sight while it is looked at again
+    interval: 1m
+    input_series:
+      - {series: cutover_operator_info, values: 1x60}
+      - series: unlink_waiting_jobs{namespace="app", cutover="artifacts", reason="file_missing"}
+        values: 1x9 0 1x9 0x10
+      - series: unlink_waiting_jobs{namespace="app", cutover="artifacts", reason="legal_hold"}
+        values: 5x30
+    promql_expr_test:
+      - {expr: *firing, eval_time: 14m, exp_samples: []}
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - labels: '{alertname="DeletionJobsSetAside", cutover="artifacts", reason="file_missing"}'
+            value: 1
+      - {expr: *firing, eval_time: 27m, exp_samples: []}
+
+  - name: a job may wait for a day, and for a hold for a year
+    interval: 1m
+    input_series:
+      - {series: cutover_operator_info, values: 1x200}
+      - series: unlink_waiting_oldest_age_seconds{namespace="app", cutover="artifacts", reason="tenant_busy"}
+        values: 90000x70 0x130
+      - series: unlink_waiting_oldest_age_seconds{namespace="app", cutover="artifacts", reason="legal_hold"}
+        values: 90000x99 40000000x100
+    promql_expr_test:
+      - {expr: *firing, eval_time: 59m, exp_samples: []}
+      - expr: *firing
+        eval_time: 65m
+        exp_samples:
+          - labels: '{alertname="DeletionJobsWaiting", cutover="artifacts", reason="tenant_busy"}'
+            value: 1
+      - expr: *firing
+        eval_time: 165m
+        exp_samples:
+          - labels: '{alertname="DeletionJobsWaiting", cutover="artifacts", reason="legal_hold"}'
+            value: 1
+
+  - name: an audit row is late
+    interval: 1m
+    input_series:
+      - {series: cutover_operator_info, values: 1x60}
+      - series: unlink_owed_audit_oldest_age_seconds{namespace="app", cutover="artifacts", pod="a"}
+        values: 0+60x20 0x5
+    promql_expr_test:
+      - {expr: *firing, eval_time: 15m, exp_samples: []}
+      - expr: *firing
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="DeletionAuditLate", cutover="artifacts"}', value: 1}
+      - {expr: *firing, eval_time: 22m, exp_samples: []}
+
   - name: new dead letters fire for six hours
     interval: 1m
     input_series:

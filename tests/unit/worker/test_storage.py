@@ -7,17 +7,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fence_db.protocol.batches import Job
+from unlink_worker.erasure import Eraser
+from unlink_worker.inspection import inspect
+from unlink_worker.relay import Relay
 from unlink_worker.storage import MARKER, Storage
 
 SEGMENTS = ["a", "b", "x", "link", "", ".", "..", MARKER, ".private-export-archives", "outside"]
-ERASABLE = {"root/x", "root/a/x", "root/a/b/x", "root/link", "root/a/link"}
+ERASABLE = {"root/x", "root/a/x", "root/a/b/x"}
 
 
 def erase(root, paths, deadline=math.inf):
     storage = Storage(str(root))
+    jobs, relay = [Job(path, "", None, path, 0, "", 0, "") for path in paths], Relay()
     try:
-        fenced = [(Job(path, "", None, ""), path) for path in paths]
-        return {attempt.job.id: attempt.result for attempt in storage.erase(fenced, deadline)}
+        seen = inspect(storage, relay, jobs)
+        set_aside = {job: why for job, why in seen.findings.items() if why.startswith("file_")}
+        fenced = [job for job in jobs if job.id not in set_aside]
+        attempts = Eraser(storage, relay).erase(fenced, seen, deadline)
+        return set_aside | {attempt.job.id: attempt.result for attempt in attempts}
     finally:
         os.close(storage.root)
 
@@ -56,7 +63,7 @@ def test_each_kind_of_path_gets_its_own_result(tmp_path):
     plant(tmp_path)
     expected = {
         "a//./x": "deleted",
-        "a/link": "deleted",
+        "a/link": "file_differs",
         "a/none": "missing",
         "none/x": "missing",
         "a/b": "rejected",

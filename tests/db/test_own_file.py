@@ -1,0 +1,211 @@
+"""Only the job's own file, on the volume in use, is recorded as erased: G13."""
+
+import hashlib
+import os
+import shutil
+import time
+
+import pytest
+
+from tests.db.harness.processes import wait_for
+from tests.db.harness.site import MARKER
+from tests.support import seed
+from tests.support.cluster.shell import run
+from tests.support.postgres_install import program
+
+CONTENT = b"the job's own content"
+
+
+def queue_with_content(site, count=1):
+    jobs = site.queue(count=count)
+    for job in jobs:
+        (site.root / job.path).write_bytes(CONTENT)
+    site.owner.execute(
+        "update artifact_deletion_jobs set artifact_bytes = %s, artifact_sha256 = %s",
+        [len(CONTENT), hashlib.sha256(CONTENT).hexdigest()],
+    )
+    return jobs
+
+
+def backdate(file, seconds):
+    os.utime(file, (time.time() - seconds,) * 2)
+
+
+def add_uploads(site, root, count=5):
+    """Artifacts that the application stored a while ago, on the volume that it uses."""
+    seed.write_files(root, seed.add_artifacts(site.web, [site.tenant("uploader")], count))
+    site.owner.execute("update artifacts set uploaded_at = uploaded_at - interval '5 minutes'")
+
+
+@pytest.mark.parametrize("content", [b"another upload", CONTENT.upper(), b""])
+@pytest.mark.parametrize("times", ["new", "preserved"])
+def test_d40_another_file_at_a_jobs_path_is_kept_and_a_person_is_told(site, content, times):
+    job, untouched = queue_with_content(site, 2)
+    (site.root / job.path).write_bytes(content)
+    if times == "preserved":
+        backdate(site.root / job.path, 86400)
+    assert "file_differs" in site.drain().text
+    assert site.kept([job, untouched]) == [job]
+    assert (site.causes([job]), site.job(job).attempt_count) == (["file_differs"], 0)
+    assert [fence.deletion_job_id for fence in site.fences()] == [untouched.id]
+
+
+def test_d40_a_file_of_another_size_is_kept_however_old_it_is(site):
+    (job,) = site.queue()
+    (site.root / job.path).write_bytes(CONTENT)
+    site.owner.execute("update artifact_deletion_jobs set created_at = now() + interval '1 day'")
+    site.drain()
+    assert site.causes([job]) == ["file_differs"]
+
+
+@pytest.mark.parametrize("stage", ["after claim", "after begin"])
+@pytest.mark.parametrize("how", ["in place", "by rename"])
+def test_d40_an_upload_in_mid_batch_is_kept(site, stage, how):
+    (job,) = queue_with_content(site)
+    _, go_on = site.park_worker(stage)
+    upload = site.root / job.path if how == "in place" else site.folder / "upload"
+    upload.write_bytes(CONTENT.upper())
+    upload.rename(site.root / job.path)
+    go_on()
+    wait_for(lambda: site.causes([job]) == ["file_differs"] or not site.kept([job]), "the verdict")
+    assert site.kept([job]) == [job]
+
+
+def test_d40_the_same_content_uploaded_again_waits_for_its_row(site):
+    site.unlink_worker("storage", "adopt")
+    backdate(site.root / MARKER, 86400)
+    claimed, unclaimed = queue_with_content(site, 2)
+    site.owner.execute("update artifact_deletion_jobs set created_at = now() - interval '1 day'")
+    site.drain()
+    assert site.causes([claimed, unclaimed]) == ["file_just_written"] * 2
+
+    seed.add_artifact(site.web, site.tenant("globex"), claimed.path)
+    for job in (claimed, unclaimed):
+        backdate(site.root / job.path, 1000)
+    site.let_time_pass()
+    site.drain()
+    assert site.kept([claimed, unclaimed]) == [claimed]
+
+
+def test_d40_a_volume_copied_without_its_times_still_drains(site):
+    site.unlink_worker("storage", "adopt")
+    jobs = queue_with_content(site, 20)
+    copy = shutil.copytree(site.root, site.folder / "copy", copy_function=shutil.copyfile)
+    site.drain(ARTIFACT_STORAGE_ROOT=copy)
+    assert site.outcomes(jobs) == ["deleted"] * 20
+
+
+@pytest.mark.parametrize("arrival", ["at once", "one by one"])
+@pytest.mark.parametrize("mount_point", ["above", "the directory itself"])
+def test_d42_a_subtree_that_is_down_is_set_aside_until_it_is_back(site, arrival, mount_point):
+    site.unlink_worker("storage", "adopt")
+    down, up = site.queue("down", 6), site.queue("up", 6)
+    subtree = site.root / down[0].tenant.run_id / ("" if mount_point == "above" else "0")
+    subtree.rename(site.folder / "unmounted")
+    subtree.mkdir()
+    if arrival == "one by one":
+        site.owner.execute("update artifact_deletion_jobs set available_at = 'infinity'")
+        for job in down:
+            due = "update artifact_deletion_jobs set available_at = now() where id = %s"
+            site.owner.execute(due, [job.id])
+            site.drain()
+        # Nothing tells the first two from lone missing files.
+        down = down[2:]
+        site.owner.execute("update deletion_cutover.absences set at = at - interval '2 days'")
+    site.let_time_pass()
+    site.drain()
+    assert (site.causes(down), site.outcomes(up)) == (["file_missing"] * len(down), ["deleted"] * 6)
+
+    (site.folder / "unmounted").rename(subtree)
+    site.let_time_pass()
+    site.drain()
+    assert site.outcomes(down) == ["deleted"] * len(down)
+    (lone,) = seed.add_jobs(site.web, [site.tenant("lone")], 1)
+    site.drain()
+    assert site.outcomes([lone]) == ["missing"]
+
+
+def test_d42_a_run_of_absent_files_in_a_full_directory_stays_doubted_when_seen_alone(site):
+    site.unlink_worker("storage", "adopt")
+    seed.write_files(site.root, ["flat/older"])
+    tenant = site.tenant()
+    jobs = [seed.add_job(site.web, tenant, f"flat/{number}") for number in range(12)]
+    site.drain()
+    assert site.causes(jobs) == ["file_missing"] * 12
+    site.decide("retry", "--cause=file_missing", f"--job={jobs[0].id}", "--yes")
+    site.drain()
+    assert site.causes(jobs) == ["file_missing"] * 12
+
+
+def test_d42_scattered_missing_files_complete(site):
+    jobs = site.queue(count=40)
+    for job in jobs[::4]:
+        (site.root / job.path).unlink()
+    seed.write_files(site.root, [f"{jobs[0].tenant.run_id}/0/live"])
+    site.drain()
+    assert site.outcomes(jobs) == (["missing"] + ["deleted"] * 3) * 10
+
+
+def test_d42_a_person_confirms_in_bulk_the_files_that_are_still_absent(site, tmp_path):
+    site.unlink_worker("storage", "adopt")
+    back, *gone = seed.add_jobs(site.web, [site.tenant()], 1200)
+    site.drain()
+    seed.write_files(site.root, [back.path])
+
+    assert MARKER in site.decide("confirm-missing", exits=1, ARTIFACT_STORAGE_ROOT=tmp_path).text
+    assert site.decide("confirm-missing").json == {"applied": False, "jobs": 1199, "left": 1}
+    assert site.audit("artifact.object.deleted") == []
+    site.decide("confirm-missing", "--yes", exits=1)
+    assert site.outcomes([back, *gone]) == ["available"] + ["missing"] * 1199
+    for event_type in ("artifact.object.deleted", "artifact.deletion_job.confirmed_missing"):
+        assert [event.actor_id for event in site.audit(event_type)] == ["responder"] * 1199
+
+
+@pytest.mark.parametrize("copy", ["with its marker", "to be adopted", "at first start"])
+def test_d42_a_copy_that_lacks_the_newest_uploads_erases_nothing(site, copy):
+    jobs = site.queue(count=20)
+    if copy != "at first start":
+        site.unlink_worker("storage", "adopt")
+    former = {"ARTIFACT_STORAGE_ROOT": shutil.copytree(site.root, site.folder / "former")}
+    add_uploads(site, site.root)
+
+    if copy == "to be adopted":
+        assert (
+            "newest" in site.unlink_worker("storage", "adopt", "--replace", exits=1, **former).text
+        )
+    assert "StaleVolume" in site.unlink_worker("preflight", exits=1, **former).text
+    assert "newest" in site.drain(exits=1, **former).text
+    assert site.outcomes(jobs) == ["available"] * 20
+    site.drain()
+    assert site.kept(jobs) == []
+
+
+def test_d42_a_site_whose_new_files_go_elsewhere_says_so_and_drains(site):
+    jobs = site.queue(count=20)
+    add_uploads(site, site.folder / "bucket")
+    assert "--no-uploads" in site.drain(exits=1).text
+    site.unlink_worker("storage", "adopt", "--no-uploads")
+    site.drain()
+    assert site.kept(jobs) == []
+
+
+def test_d42_a_settlement_does_not_take_a_lost_directory_for_an_erasure(site):
+    site.unlink_worker("storage", "adopt")
+    jobs = site.queue(count=3)
+    for job in jobs:
+        site.fence(job)
+    (site.root / jobs[0].tenant.run_id).rename(site.folder / "unmounted")
+    site.settle("by-hand", "--stopped", "--yes")
+    site.drain()
+    assert (site.unresolved(), site.causes(jobs)) == ([], ["file_missing"] * 3)
+
+
+def test_d42_names_are_utf_8_whatever_the_locale(site, tmp_path):
+    program("locale-gen")
+    run("localedef", "--inputfile=en_US", "--charmap=ISO-8859-1", tmp_path / "latin1")
+    names = ["größe/é.bin", "文/文.bin"]
+    seed.write_files(site.root, names)
+    tenant = site.tenant()
+    jobs = [seed.add_job(site.web, tenant, name) for name in names]
+    site.drain(LOCPATH=tmp_path, LC_ALL="latin1")
+    assert (site.outcomes(jobs), site.kept(jobs)) == (["deleted"] * 2, [])
