@@ -94,6 +94,9 @@ def test_g15_an_import_under_an_old_snapshot_lands_unless_it_meets_a_fence(site,
         site.web.execute("delete from artifacts")
         with refused("40001"), site.web.transaction():
             seed.add_artifact(site.web, globex, job.path)
+    with refused("40001"), site.web.transaction():
+        site.web.execute(f"set transaction isolation level {isolation}")
+        seed.add_artifact(site.web, globex, job.path)
 
 
 def test_g15_a_migration_can_alter_a_table_that_it_has_just_written(site):

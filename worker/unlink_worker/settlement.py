@@ -66,7 +66,7 @@ class Settlement:
                     raise
                 self._due.pop()
                 self._divide(attempts, error)
-                self._retry_at = time.monotonic() + max(1, 4 * (time.monotonic() - started))
+                self._retry_at = time.monotonic() + min(max(1, 4 * (time.monotonic() - started)), 5)
                 self._on_refusal(error)
             else:
                 self._locked_out.clear()

@@ -8,7 +8,7 @@ create table former_homes (
 create index on former_names (tenant);
 
 -- From here on, every artifact or job that goes before its file leaves a claim. An artifact's has
--- no installation of its own. With a unique key, two writers of one claim would wait for each other.
+-- no installation of its own. With a unique key, one writer of a claim would wait for another.
 alter table former_claims drop constraint former_claims_pkey, replica identity full;
 alter table former_claims alter installation_id drop not null;
 create index on former_claims (path_key);

@@ -56,7 +56,8 @@ begin
         jobs := array(
             select (
                 id, path, key, installation, repository, run,
-                least(reason, case when key = any(busy) then 'tenant_busy'::deferral end), null, null
+                least(reason, case when key = any(busy) then 'tenant_busy'::deferral end),
+                null, null
             )::candidate from unnest(jobs)
         );
     end if;
@@ -101,7 +102,8 @@ begin
 
     -- The owners count only if they were read with all their locks already taken.
     wanted := array(
-        select distinct name from (select distinct installation, repository from unnest(jobs)) homes,
+        select distinct name
+        from (select distinct installation, repository from unnest(jobs)) homes,
             names_of(installation, repository) name
     );
     loop
@@ -126,7 +128,8 @@ begin
     from unnest(jobs) job
     cross join lateral (
         select lower(account_login) as tenant, case
-            when tenant_name(account_login) = '' or length(account_login) > 256 then 'tenant_unknown'
+            when tenant_name(account_login) = '' or length(account_login) > 256
+                then 'tenant_unknown'
             when exists (select from artifacts where file_key(storage_path) = job.key offset 0)
                 then 'storage_path_still_referenced'
         end::deferral as reason

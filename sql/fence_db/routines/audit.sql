@@ -1,8 +1,9 @@
 -- Writing the application's audit rows, without ever waiting for it.
 --
--- An insert there takes locks on the parent rows, and for a suspended user 0117's lock on the account.
--- The application takes those in any order, and may have them while it waits for a fence of ours. So
--- a row that could wait goes to owed_audit, in the same transaction, and a worker writes it later.
+-- An insert there takes locks on the parent rows, and for a suspended user 0117's lock on the
+-- account. The application takes those in any order, and may have them while it waits for a fence
+-- of ours. So a row that could wait goes to owed_audit, in the same transaction, and a worker
+-- writes it later.
 
 -- False once the repository or the run has moved. The application refuses a row that names them.
 create or replace function at_home(installation text, repository text, run text)
@@ -50,8 +51,8 @@ begin
     end if;
 end $$;
 
--- Writes some of what is owed to one account, and says whether it got on. It can wait only for 0117's
--- lock, and has no lock of the application's by then. A deleted account's audit log went with it.
+-- Writes some of what is owed to one account, and says whether it got on. It can wait only for
+-- 0117's lock, and has no other of the application's by then. A deleted account's log went with it.
 create or replace function write_owed_audit(installation text) returns boolean
 language plpgsql as $$
 declare

@@ -13,7 +13,7 @@
 --                       jobs and the recording of refusals wait for it.
 --    6. job rows        Claim and begin skip locked rows. A completion waits.
 --    7. paths           Begin tries. A new artifact or job waits, and excludes no other.
---    8. tenants         Begin tries both of a tenant's locks. A hold waits for 0104's, for up to 5 s.
+--    8. tenants         Begin tries both of a tenant's locks. A hold waits up to 5 s for 0104's.
 --                       A rename, a transfer or a parent's deletion waits for ours, in shared mode.
 --    9. 0110's path     The application's begin waits for it.
 --   10. 0117's account, 0118's row, and parent rows

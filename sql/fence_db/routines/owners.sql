@@ -2,7 +2,7 @@
 --
 -- An artifact or an unfinished job is a *claim* on its path, and stays one after its row has gone,
 -- until the file is erased. A file's owners are the installations that its claims' repositories are
--- or were in. A hold reaches them under every name that they have or had. history.sql keeps the past.
+-- or were in. A hold reaches them under every name that they have or had. See history.sql.
 
 -- Indexes store the results of tenant_name and path_key. So neither may call a function of ours,
 -- and a change in what one returns needs a new name for it and for its indexes.

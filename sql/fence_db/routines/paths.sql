@@ -33,8 +33,8 @@ begin
     delete from path_locks where job_id = any(job_ids);
 end $$;
 
--- A write waits for a fence on its path, unless it is a job whose owners the fence knows. Under an
--- older snapshot, which may hide the fence, PostgreSQL itself asks the writer to try again.
+-- A write waits for a fence on its path, unless it is a job whose owners the fence knows. A writer
+-- with an older snapshot cannot see a fence end, so it is asked to try again.
 create or replace function admit(claims former_claims[], live boolean) returns void
 language plpgsql as $$
 declare
@@ -50,7 +50,8 @@ begin
             from unnest(claims), lateral (select span_start(path_key) + own_number) its (number)
             on conflict do nothing returning ctid, span
         )
-        select array_agg(ctid), array_agg(lower(span) - own_number) into own_rows, locked from taken;
+        select array_agg(ctid), array_agg(lower(span) - own_number) into own_rows, locked
+        from taken;
         delete from path_locks where ctid = any(own_rows);
 
         -- A fence has no row there if it is older than the gate, or than a server crash.
@@ -67,7 +68,9 @@ begin
             )
         );
         exit when claims = '{}';
-        if clock_timestamp() > deadline then
+        if current_setting('transaction_isolation') <> 'read committed' then
+            perform refuse('PathFenced', 'this storage path was being erased; try again', '40001');
+        elsif clock_timestamp() > deadline then
             perform refuse('PathFenced', 'this storage path is being erased; store it elsewhere');
         end if;
         perform pg_sleep(0.002);

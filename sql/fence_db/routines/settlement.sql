@@ -117,7 +117,9 @@ begin
         where evidence.agrees is not true or not case
             when (owner_named or fence.worker_id = owner)
                 and fence.token not in (select token from quarantines) then true
-            else (select true from audit_row(derived_id(fence.token::text, 'reconciled'))) is not null
+            else (
+                select true from audit_row(derived_id(fence.token::text, 'reconciled'))
+            ) is not null
         end
     ) then
         perform refuse(
