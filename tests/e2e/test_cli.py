@@ -6,6 +6,7 @@ import shlex
 import pytest
 import yaml
 
+from tests.support.cluster.shell import wait_for
 from tests.support.scenario import manifests
 
 HOST = "legacy-vm-1"
@@ -129,6 +130,24 @@ def test_a_hold_is_placed_in_the_callers_name_and_leaves_no_trace_in_the_cluster
     refused = cutover(s, "hold release artifacts no-such-hold", user="responder", expect=1)
     assert refused.stderr.startswith("error: ")
     s.wait_gone("Pod", labels={"deletioncutover.io/role": "toolbox"})
+
+
+def test_a_job_that_is_set_aside_is_listed_and_dismissed_in_the_callers_name(active):
+    s = active
+    # A blank login names no tenant, so no hold could reach its files.
+    (file,) = s.seed("", jobs=1)
+    set_aside = "select from artifact_deletion_jobs where last_error_class = 'tenant_unknown'"
+    wait_for(lambda: s.sql(set_aside), "the job to be set aside")
+    assert "tenant_unknown" in cutover(s, "jobs list artifacts", user="responder").stdout
+
+    line = "jobs dismiss artifacts --cause tenant_unknown --reason"
+    assert "Would change 1" in cutover(s, line, AWKWARD, user="responder").stdout
+    cutover(s, line, AWKWARD, "--yes", user="responder")
+    events = s.sql(
+        "select actor_id, metadata ->> 'reason' from audit_events "
+        "where event_type = 'artifact.deletion_job.dismissed'"
+    )
+    assert (events, file.exists()) == ([("responder", AWKWARD)], True)
 
 
 def test_nobody_can_vouch_for_the_stop_of_a_worker_that_is_ready(active):

@@ -14,7 +14,8 @@ end $$;
 create or replace function remember_home() returns trigger language plpgsql as $$
 begin
     insert into former_homes
-    select old.id, old.installation_id where old.installation_id is distinct from new.installation_id
+    select old.id, old.installation_id
+    where old.installation_id is distinct from new.installation_id
     on conflict do nothing;
     return coalesce(new, old);
 end $$;
