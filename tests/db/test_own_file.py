@@ -33,8 +33,10 @@ def backdate(file, seconds):
 
 def add_uploads(site, root, count=5):
     """Artifacts that the application stored a while ago, on the volume that it uses."""
-    seed.write_files(root, seed.add_artifacts(site.web, [site.tenant("uploader")], count))
+    paths = seed.add_artifacts(site.web, [site.tenant("uploader")], count)
+    seed.write_files(root, paths)
     site.owner.execute("update artifacts set uploaded_at = uploaded_at - interval '5 minutes'")
+    return paths
 
 
 @pytest.mark.parametrize("content", [b"another upload", CONTENT.upper(), b""])
@@ -71,11 +73,14 @@ def test_d40_an_upload_in_mid_batch_is_kept(site, stage, how):
     assert site.kept([job]) == [job]
 
 
-def test_d40_the_same_content_uploaded_again_waits_for_its_row(site):
+@pytest.mark.parametrize("older", ["job", "marker"])
+def test_d40_the_same_content_uploaded_again_waits_for_its_row(site, older):
     site.unlink_worker("storage", "adopt")
-    backdate(site.root / MARKER, 86400)
     claimed, unclaimed = queue_with_content(site, 2)
-    site.owner.execute("update artifact_deletion_jobs set created_at = now() - interval '1 day'")
+    if older == "marker":
+        backdate(site.root / MARKER, 86400)
+    else:
+        site.owner.execute("update artifact_deletion_jobs set created_at = '2020-01-01'")
     site.drain()
     assert site.causes([claimed, unclaimed]) == ["file_just_written"] * 2
 
@@ -137,6 +142,47 @@ def test_d42_a_run_of_absent_files_in_a_full_directory_stays_doubted_when_seen_a
     assert site.causes(jobs) == ["file_missing"] * 12
 
 
+def test_d42_a_mount_point_with_a_stray_upload_is_doubted_among_healthy_jobs(site):
+    site.unlink_worker("storage", "adopt")
+    tenants = [site.tenant("down"), site.tenant("up"), site.tenant("up")]
+    jobs = seed.add_jobs(site.web, tenants, 20)
+    down = [job for job in jobs if job.tenant == tenants[0]]
+    stray = f"{tenants[0].run_id}/0/stray"
+    seed.write_files(site.root, [stray, *(job.path for job in jobs if job not in down)])
+    site.drain(BOARDREADYOPS_ARTIFACT_DELETION_CONCURRENCY=1)
+    assert site.causes(down) == ["file_missing"] * 20
+
+
+def test_d42_an_erasure_explains_only_the_absences_of_jobs_that_were_queued_by_then(site):
+    earlier = site.queue(count=5)
+    site.drain()
+    later = [seed.add_job(site.web, job.tenant, job.path) for job in earlier]
+    site.drain()
+    assert site.causes(later) == ["file_missing"] * 5
+
+
+def test_d42_a_copy_made_in_two_passes_is_refused(site):
+    site.queue("first")
+    site.drain()
+    jobs, copy = site.queue(count=3), site.folder / "copy"
+    shutil.copytree(site.root, copy)
+    site.drain()
+    shutil.copytree(site.root, copy, dirs_exist_ok=True)
+    assert all((copy / job.path).exists() for job in jobs)
+    assert "--delete" in site.drain(exits=1, ARTIFACT_STORAGE_ROOT=copy).text
+    site.unlink_worker("storage", "adopt", "--replace", ARTIFACT_STORAGE_ROOT=copy)
+    site.drain(ARTIFACT_STORAGE_ROOT=copy)
+
+
+def test_d42_a_root_that_is_swapped_in_mid_batch_gets_no_false_record(site):
+    jobs = site.queue(count=3)
+    worker, go_on = site.park_worker("after begin")
+    shutil.copytree(site.root.rename(site.folder / "former"), site.root)
+    go_on()
+    assert worker.wait() == 1
+    assert (site.outcomes(jobs), site.unresolved()) == (["available"] * 3, [])
+
+
 def test_d42_scattered_missing_files_complete(site):
     jobs = site.queue(count=40)
     for job in jobs[::4]:
@@ -167,7 +213,10 @@ def test_d42_a_copy_that_lacks_the_newest_uploads_erases_nothing(site, copy):
     if copy != "at first start":
         site.unlink_worker("storage", "adopt")
     former = {"ARTIFACT_STORAGE_ROOT": shutil.copytree(site.root, site.folder / "former")}
-    add_uploads(site, site.root)
+    paths = add_uploads(site, site.root)
+    # The copy has an earlier file under one of their names, and the same under another.
+    seed.write_files(site.folder / "former", paths[:2])
+    (site.folder / "former" / paths[0]).write_bytes(CONTENT)
 
     if copy == "to be adopted":
         assert (
@@ -189,12 +238,16 @@ def test_d42_a_site_whose_new_files_go_elsewhere_says_so_and_drains(site):
     assert site.kept(jobs) == []
 
 
-def test_d42_a_settlement_does_not_take_a_lost_directory_for_an_erasure(site):
+@pytest.mark.parametrize("mount_point", [False, True])
+def test_d42_a_settlement_does_not_take_a_lost_directory_for_an_erasure(site, mount_point):
     site.unlink_worker("storage", "adopt")
     jobs = site.queue(count=3)
     for job in jobs:
         site.fence(job)
     (site.root / jobs[0].tenant.run_id).rename(site.folder / "unmounted")
+    if mount_point:
+        (directory := (site.root / jobs[0].path).parent).mkdir(parents=True)
+        backdate(directory, 86400)
     site.settle("by-hand", "--stopped", "--yes")
     site.drain()
     assert (site.unresolved(), site.causes(jobs)) == ([], ["file_missing"] * 3)

@@ -128,8 +128,9 @@ def test_d39_paths_that_differ_only_in_case_have_the_same_owners(site):
         ({"outer": "box", "box/inner": "../real"}, "outer/inner/sub/x"),
         ({"current": "."}, "current/real/sub/x"),
         ({"old": "/mounted/elsewhere/real"}, "old/sub/x"),
+        ({"old": "/mounted/elsewhere/artifacts"}, "old/real/sub/x"),
     ],
-    ids=["directory", "relative", "file", "chain", "nested", "root", "absolute"],
+    ids=["directory", "relative", "file", "chain", "nested", "root", "absolute", "absolute root"],
 )
 def test_d41_a_path_through_a_symlink_keeps_its_target(site, links, path, row):
     seed.write_files(site.root, ["real/sub/x", "real/sub/y"])
@@ -146,18 +147,31 @@ def test_d41_a_path_through_a_symlink_keeps_its_target(site, links, path, row):
     assert site.kept([target, beside_it]) == [target]
 
 
-def test_d41_a_symlink_that_comes_after_adoption_is_found_and_one_that_goes_is_forgotten(site):
+def test_d41_a_symlink_that_comes_after_adoption_is_found_and_outlasts_a_lost_mount(site):
     site.unlink_worker("storage", "adopt")
     (job,) = site.queue()
     (site.root / "link").symlink_to(job.path)
     seed.add_artifact(site.web, site.tenant("held"), "link")
     site.drain()
-    assert site.kept([job]) == [job]
-
     (site.root / "link").unlink()
     site.let_time_pass()
     site.drain()
+    assert site.kept([job]) == [job]
+
+    site.unlink_worker("storage", "adopt", "--replace")
+    site.let_time_pass()
+    site.drain()
     assert site.kept([job]) == []
+
+
+def test_d39_a_file_that_was_taken_for_missing_keeps_its_owner(site):
+    site.unlink_worker("storage", "adopt")
+    first = seed.add_job(site.web, site.tenant("held"), "mount/x")
+    site.drain()
+    assert site.outcomes([first]) == ["missing"]
+    seed.write_files(site.root, [first.path])
+    seed.add_job(site.web, site.tenant(), first.path)
+    assert_kept_until_released(site, seed.add_hold(site.web, "held"), [first.path])
 
 
 @pytest.mark.parametrize("held", [False, True])

@@ -142,13 +142,14 @@ def test_d14_another_volume_is_refused_even_with_the_same_files(site, open_site,
 
 def test_d14_a_volume_that_empties_under_a_batch_is_not_recorded_as_erased(site):
     jobs = site.queue(count=3)
+    (site.root / jobs[0].path).unlink()
     worker, go_on = site.park_worker("after begin")
     for entry in site.root.iterdir():
         entry.rename(site.folder / entry.name)
     go_on()
 
     worker.wait_event("waiting", reason="WrongVolume")
-    assert worker.get("/health/ready")[0] == 503
+    assert (worker.get("/health/ready")[0], site.unresolved()) == (503, [])
     assert_nothing_recorded(site, jobs)
 
 

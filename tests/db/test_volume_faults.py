@@ -68,6 +68,15 @@ def test_d43_a_sync_that_the_file_system_does_not_offer_is_no_fault(site, error)
     assert_cost_nothing(site)
 
 
+def test_unlinks_that_fail_one_job_at_a_time_trip_the_breaker(site):
+    adopted_backlog(site, 1)
+    worker = site.start_worker(prefix=failing_syscall("unlinkat", "error=EIO"))
+    worker.wait_event("job_quarantined")
+    site.queue("second")
+    worker.wait_event("waiting", reason="VolumeNotWritable")
+    assert len(site.unresolved()) == 2
+
+
 def one_file_each(site, tenants):
     jobs = seed.seed(site.url("web"), site.root, [f"t{n}" for n in range(tenants)], jobs=1)
     site.unlink_worker("storage", "adopt")

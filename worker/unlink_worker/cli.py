@@ -138,12 +138,14 @@ def adopt(
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
     from fence_db.protocol import volumes
-    from unlink_worker import marker, symlinks
+    from unlink_worker import marker, symlinks, uploads, witness
 
     db, root = _open()
     if not no_uploads:
-        marker.require_uploads(db, root, None)
+        uploads.require_uploads(db, root, None)
     volume = marker.adopt(db, root, replace=replace)
+    if replace:
+        witness.keep_only_latest(root)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
     symlinks.survey(db, root, volume)
     print("The database knows this volume.")

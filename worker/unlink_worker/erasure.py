@@ -18,8 +18,8 @@ from unlink_worker.storage import HOPELESS, Directory, Storage, error_name, sync
 
 READ_ONLY = "The volume is read-only."
 
-# A hold waits for 2 s. One hung call and one hung sync after it must fit in what the batch leaves.
-_PATIENCE = 0.35
+# A hold waits for 2 s. What the unlinks leave of that must fit a few calls that hang.
+PATIENCE = 0.25
 
 
 class _Step(NamedTuple):
@@ -43,7 +43,7 @@ class Eraser:
         steps = [
             partial(_erase, job, place, seen, deadline) for job, place in self._storage.places(jobs)
         ]
-        return self._conclude(self._relay.run(steps, _PATIENCE))
+        return self._conclude(self._relay.run(steps, PATIENCE))
 
     def collect(self) -> list[Attempt]:
         """What has become of calls that hung."""
@@ -59,7 +59,7 @@ class Eraser:
                 attempts[step.unsynced] += step.attempts
         # After all the unlinks, so that one journal commit serves every directory.
         syncs = [partial(_sync, place, tried) for place, tried in attempts.items() if place]
-        return attempts[None] + (self._conclude(self._relay.run(syncs, _PATIENCE)) if syncs else [])
+        return attempts[None] + (self._conclude(self._relay.run(syncs, PATIENCE)) if syncs else [])
 
 
 def _erase(

@@ -43,7 +43,10 @@ class Evidence:
 
     def findings(self, worker: str | None) -> list[Finding]:
         unresolved = fences.unresolved(self._db, worker)
-        sights = [self._storage.look(fence.path or "", durably=True) for fence in unresolved]
+        sights = [
+            self._storage.look(fence.path or "", fenced_at=fence.started_at.timestamp())
+            for fence in unresolved
+        ]
         # After looking, so that a volume lost meanwhile cannot pass for absent files.
         if unresolved and not self._volume_is_known():
             return [Finding(fence, "unknown") for fence in unresolved]

@@ -5,25 +5,26 @@ import hashlib
 import os
 import stat
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
+from os.path import dirname
 
 from fence_db.protocol.batches import Finding, Job
 from unlink_worker import marker
 from unlink_worker.obstacles import Entry, entry
 from unlink_worker.relay import Relay
-from unlink_worker.storage import HOPELESS, Directory, Storage
+from unlink_worker.storage import CLOCK_SKEW, HOPELESS, Directory, Storage
 
 # Together they stay inside a lease.
-_SECONDS, _LOOK_PATIENCE, _READ_PATIENCE = 20.0, 3.0, 80.0
-# The volume's clock may be this far behind the database's.
-_CLOCK_SKEW = 3600
+_SECONDS, _LOOK_PATIENCE, _READ_PATIENCE = 10.0, 3.0, 80.0
 # How long after its file an upload's row may come.
 _UPLOAD_SECONDS = 900
-# This many absent files, in a batch with none that is there, are a run even in full directories.
-_RUN = 8
+# This many absent files, with none between them that is there, are a run even in full directories.
+_RUN, _RUN_IN_DIRECTORY = 8, 3
+_MOST_DIRECTORIES = 10_000
 
 
 @dataclass
@@ -42,36 +43,61 @@ class _OutOfTime:
 _Seen = Entry | Finding | _OutOfTime | None
 
 
-def inspect(storage: Storage, relay: Relay, jobs: Sequence[Job]) -> Inspection:
-    deadline = time.monotonic() + _SECONDS
-    places = {job: place for job, place in storage.places(jobs) if place}
-    looks = [partial(_look, *place, deadline) for place in places.values()]
-    seen = dict(zip(places, relay.run(looks, _LOOK_PATIENCE), strict=True))
+class Inspector:
+    def __init__(self, storage: Storage, relay: Relay) -> None:
+        self._storage = storage
+        self._relay = relay
+        # For each directory, and under None for all, the absent files since one was last there.
+        self._absent: Counter[str | None] = Counter()
 
-    # The inode's change time cannot be set back. A file that is older than its job is the job's.
-    changed = {
-        job: partial(_compare, storage, job, *places[job], file, deadline)
-        for job, file in seen.items()
-        if isinstance(file, Entry) and file.changed > job.queued_at - _CLOCK_SKEW
-    }
-    seen |= zip(changed, relay.run(list(changed.values()), _READ_PATIENCE), strict=True)
+    def inspect(self, jobs: Sequence[Job]) -> Inspection:
+        inspection = Inspection()
+        seen = self._see(jobs)
+        for job, found in seen.items():
+            if isinstance(found, Entry) and found.size == job.bytes:
+                inspection.own_files[job.id] = found
+            elif isinstance(found, Entry):
+                inspection.findings[job.id] = "file_differs"
+            elif isinstance(found, Future):
+                inspection.findings[job.id] = "file_unreachable"
+            elif isinstance(found, _OutOfTime):
+                inspection.postponed.add(job.id)
+            elif found:
+                inspection.findings[job.id] = found
+        absent = [job for job in seen if seen[job] == "absent"]
+        present = [job for job in seen if job.id in inspection.own_files]
+        for job in self._in_a_run(absent, present):
+            inspection.findings[job.id] = "absent_with_directory"
+        return inspection
 
-    inspection = Inspection()
-    for job, found in seen.items():
-        if isinstance(found, Entry) and found.size == job.bytes:
-            inspection.own_files[job.id] = found
-        elif isinstance(found, Entry):
-            inspection.findings[job.id] = "file_differs"
-        elif isinstance(found, Future):
-            inspection.findings[job.id] = "file_unreachable"
-        elif isinstance(found, _OutOfTime):
-            inspection.postponed.add(job.id)
-        elif found:
-            inspection.findings[job.id] = found
-    absent = [job for job, found in inspection.findings.items() if found.startswith("absent")]
-    if len(absent) >= _RUN and not inspection.own_files:
-        inspection.findings |= dict.fromkeys(absent, "absent_with_directory")
-    return inspection
+    def _see(self, jobs: Sequence[Job]) -> dict[Job, _Seen | Future[_Seen]]:
+        places = {job: place for job, place in self._storage.places(jobs) if place}
+        deadline = time.monotonic() + _SECONDS
+        looks = [partial(_look, *place, deadline) for place in places.values()]
+        seen = dict(zip(places, self._relay.run(looks, _LOOK_PATIENCE), strict=True))
+
+        # The inode's change time cannot be set back. A file older than its job is the job's.
+        deadline = time.monotonic() + _SECONDS
+        changed = {
+            job: partial(_compare, self._storage, job, *places[job], file, deadline)
+            for job, file in seen.items()
+            if isinstance(file, Entry) and file.changed > job.queued_at - CLOCK_SKEW
+        }
+        compared = self._relay.run(list(changed.values()), _READ_PATIENCE)
+        return seen | dict(zip(changed, compared, strict=True))
+
+    def _in_a_run(self, absent: list[Job], present: list[Job]) -> list[Job]:
+        """A stray upload can make a bare mount point look like a directory in use."""
+        if len(self._absent) > _MOST_DIRECTORIES:
+            self._absent.clear()
+        self._absent.update(place for job in absent for place in (None, dirname(job.path)))
+        for job in present if self._absent else []:
+            del self._absent[None], self._absent[dirname(job.path)]
+        return [
+            job
+            for job in absent
+            if self._absent[None] >= _RUN or self._absent[dirname(job.path)] >= _RUN_IN_DIRECTORY
+        ]
 
 
 def _look(directory: Directory, name: bytes, deadline: float) -> _Seen:
@@ -102,9 +128,10 @@ def _compare(
     try:
         if file.size and _digest(directory, name) != job.sha256:
             return "file_differs"
-        # The same content may have been uploaded again. A copy of the volume has a new marker too.
-        if file.modified > max(job.queued_at, time.time() - _UPLOAD_SECONDS):
-            return "file_just_written" if file.modified > marker.written_at(storage) + 60 else file
+        if file.modified > time.time() - _UPLOAD_SECONDS:
+            # It may be the same content again. Only a trial makes file, job and marker at once.
+            is_trial = file.modified < min(job.queued_at, marker.written_at(storage)) + 60
+            return file if is_trial else "file_just_written"
     except OSError as error:
         return _OutOfTime() if error.errno == errno.ENOENT else "file_unreachable"
     return file

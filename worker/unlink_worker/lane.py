@@ -7,7 +7,7 @@ from fence_db.errors import DatabaseError, Unavailable
 from fence_db.protocol.batches import Attempt, Batches, Job
 from unlink_worker.erasure import Eraser
 from unlink_worker.errors import WorkerError
-from unlink_worker.inspection import Inspection, inspect
+from unlink_worker.inspection import Inspection, Inspector
 from unlink_worker.log import log
 from unlink_worker.readiness import Readiness
 from unlink_worker.relay import Relay
@@ -54,6 +54,7 @@ class Lane:
         self._volume_faults = volume_faults
         self._count = count
         self._relay = Relay()
+        self._inspector = Inspector(storage, self._relay)
         self._eraser = Eraser(storage, self._relay)
         self._volume = ""
         self._settlement = Settlement(batches, self._report, self.note_refusal)
@@ -71,7 +72,7 @@ class Lane:
             self.batches.give_back_all()
             self._stray_leases = False
         if late := self._eraser.collect():
-            self._settlement.add(self._volume_faults.review(late, self._volume))
+            self._settlement.add(self._review(late))
         self._settlement.finish()
 
     def note_refusal(self, refusal: DatabaseError) -> None:
@@ -94,9 +95,10 @@ class Lane:
             if waiting := [job for job in claimed if job.installation in refused]:
                 self.batches.give_back(waiting, "tenant_busy")
             jobs = [job for job in claimed if job.installation not in refused]
-            seen = inspect(self._storage, self._relay, jobs)
+            seen = self._inspector.inspect(jobs)
             if postponed := [job for job in jobs if job.id in seen.postponed]:
                 self.batches.give_back(postponed)
+                self._size = max(len(jobs) - len(postponed), _SMALLEST)
             if jobs := [job for job in jobs if job.id not in seen.postponed]:
                 self._erase(jobs, seen, time.monotonic() + _SPLIT_SECONDS)
         except (DatabaseError, WorkerError):
@@ -136,7 +138,7 @@ class Lane:
         if fenced:
             self._witness.note_erasure()
         attempts = self._eraser.erase(fenced, seen, time.monotonic() + _UNLINK_SECONDS)
-        self._settlement.add(self._volume_faults.review(attempts, self._volume))
+        self._settlement.add(self._review(attempts))
         unlinked = time.monotonic()
         self._settlement.finish()
         if fenced:
@@ -144,6 +146,9 @@ class Lane:
         self._resize(len(jobs), time.monotonic() - began)
         if skipped:
             self.batches.give_back(skipped)
+
+    def _review(self, attempts: list[Attempt]) -> list[Attempt]:
+        return self._volume_faults.review(attempts, self._volume, self._relay)
 
     def _resize(self, size: int, seconds: float) -> None:
         # A distant database or a slow disk costs the same however small the batch.

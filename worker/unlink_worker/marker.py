@@ -10,6 +10,7 @@ from fence_db.connection import Database
 from fence_db.protocol import volumes
 from unlink_worker.errors import WorkerError
 from unlink_worker.storage import MARKER, Storage, error_name, sync
+from unlink_worker.uploads import require_uploads
 
 _FORMAT = 1
 _ADOPT = "check the mount; if it is right, run `unlink-worker storage adopt"
@@ -58,17 +59,6 @@ def recognise(db: Database, storage: Storage, *, write: bool = True) -> str | No
             "WrongVolume", f"the root lacks this database's {MARKER}; {_ADOPT} --replace`"
         )
     return known
-
-
-def require_uploads(db: Database, storage: Storage, volume: str | None) -> None:
-    """A copy has the marker too, and the old files. Only the volume in use has the newest."""
-    newest = volumes.newest_uploads(db, volume)
-    if len(newest) > 2 and all(storage.look(path) in ("absent", "no_directory") for path in newest):
-        raise WorkerError(
-            "StaleVolume",
-            f"the root lacks the {len(newest)} newest artifacts, as an old copy would; check the "
-            "mount. If they are stored elsewhere, run `unlink-worker storage adopt --no-uploads`",
-        )
 
 
 def adopt(db: Database, storage: Storage, *, replace: bool) -> str:

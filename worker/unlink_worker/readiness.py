@@ -13,7 +13,9 @@ from fence_db.observe.state import observe_schema
 from fence_db.protocol import rehearsal, volumes
 from unlink_worker import marker, settings, witness
 from unlink_worker.errors import WorkerError
+from unlink_worker.relay import Relay
 from unlink_worker.storage import Storage
+from unlink_worker.uploads import require_uploads
 
 _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS = 5
 
@@ -25,6 +27,7 @@ class Readiness:
         self._lock = threading.Lock()
         self._doubts, self._doubts_cleared = 1, 0
         self._volume: str | None = None
+        self._relay = Relay()
         self._look_for_uploads_at = 0.0
 
     def volume(self, db: Database) -> str | None:
@@ -40,7 +43,8 @@ class Readiness:
             if not self._volume or marker.read(self._storage) != self._volume:
                 self._volume = marker.recognise(db, self._storage)
             if time.monotonic() >= self._look_for_uploads_at:
-                marker.require_uploads(db, self._storage, self._volume)
+                self._relay.require_few_hung()
+                require_uploads(db, self._storage, self._volume, self._relay)
                 self._look_for_uploads_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS
             if obstacle := self._storage.obstacle(""):
                 _require_none([_not_erasable(obstacle)])
@@ -65,7 +69,7 @@ def require_volume_in_use(db: Database, storage: Storage) -> None:
             "VolumeUnrecognised", "the volume has no marker; run `unlink-worker storage adopt`"
         )
     witness.require_latest(db, storage, volume)
-    marker.require_uploads(db, storage, volume)
+    require_uploads(db, storage, volume)
 
 
 def preflight() -> list[Problem]:
@@ -104,7 +108,7 @@ def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
     try:
         if volume := marker.recognise(db, storage, write=False):
             witness.require_latest(db, storage, volume)
-        marker.require_uploads(db, storage, volume)
+        require_uploads(db, storage, volume)
         witness.require_writable(storage)
     except WorkerError as error:
         yield Problem(error.reason, str(error))

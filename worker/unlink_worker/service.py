@@ -41,9 +41,9 @@ class Service:
         self._readiness = Readiness(self._storage)
         self._witness = Witness(self._storage)
         self._volume_faults = VolumeFaults(self._storage)
-        self._surveyor = Surveyor(self._storage)
-        self._chores = Chores()
         self._breaker = Breaker()
+        self._surveyor = Surveyor(self._storage, self._breaker)
+        self._chores = Chores()
         self._outcomes = metrics.Outcomes()
         self._stopping = threading.Event()
         self._failure: Exception | None = None
@@ -114,8 +114,9 @@ class Service:
         backoff = _FIRST_BACKOFF
         while True:
             try:
-                if self._step(lane):
-                    return
+                with self._breaker.watching():
+                    if self._step(lane):
+                        return
                 backoff = _FIRST_BACKOFF
             except (DatabaseError, WorkerError) as error:
                 log("waiting", "warning", reason=error.reason, message=str(error))
@@ -125,7 +126,7 @@ class Service:
                     lane.note_refusal(error)
                 if not isinstance(error, Unavailable):
                     # A worker that cannot erase must still see holds: a restore may be the cure.
-                    with suppress(DatabaseError, WorkerError):
+                    with suppress(DatabaseError, WorkerError), self._breaker.watching():
                         self._witness.compare_now(lane.batches.db)
                 if self._is_fatal(error):
                     self._fail(error)

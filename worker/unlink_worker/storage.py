@@ -15,6 +15,8 @@ MARKER = ".deletion-cutover-root"
 WITNESS = ".deletion-cutover-witness"
 # A symlink or a file in place of a parent, and a name that no file can have.
 HOPELESS = {errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG}
+# The volume's clock may be this far behind the database's.
+CLOCK_SKEW = 3600
 _PROTECTED = {"..", MARKER, WITNESS, ".private-export-archives"}
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
 _WALK = _DIRECTORY | os.O_NOFOLLOW
@@ -116,18 +118,22 @@ class Storage:
                 directories[place[0]] = Directory(self.root, place[0])
             yield job, place and (directories[place[0]], place[1])
 
-    def look(self, path: str, *, durably: bool = False) -> Sight:
-        """`durably` syncs the directory, so that an absence cannot be undone by a power cut."""
+    def look(self, path: str, *, fenced_at: float | None = None) -> Sight:
+        """For a fence's file, the directory is synced, so that no power cut undoes an absence."""
         if not (place := split(path)):
             return "off_limits"
         directory = Directory(self.root, place[0])
         try:
             with directory.opened() as descriptor:
-                if durably:
+                if fenced_at:
                     sync(descriptor)
                 entry(descriptor, place[1])
         except FileNotFoundError:
-            return "no_directory" if directory.descriptor is None else "absent"
+            if directory.descriptor is None:
+                return "no_directory"
+            # An empty one that no unlink has touched since is a bare mount point.
+            is_idle = fenced_at and os.fstat(directory.descriptor).st_mtime < fenced_at - CLOCK_SKEW
+            return "no_directory" if is_idle and not directory.has_entries() else "absent"
         except OSError as error:
             return "off_limits" if error.errno in HOPELESS else "unknown"
         return "present"

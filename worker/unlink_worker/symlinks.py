@@ -3,13 +3,14 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 
 from fence_db.connection import Database
 from fence_db.protocol import volumes
+from unlink_worker.breaker import Breaker
 from unlink_worker.errors import WorkerError
 from unlink_worker.log import log
 from unlink_worker.relay import spawn
@@ -22,8 +23,9 @@ _PATIENCE = 2
 
 
 class Surveyor:
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, breaker: Breaker) -> None:
         self._storage = storage
+        self._breaker = breaker
         self._lock = threading.Lock()
         self._running: Future[float] | None = None
         self._volume: str | None = None
@@ -54,16 +56,18 @@ class Surveyor:
 
     def _survey(self, lanes_db: Database, volume: str) -> float:
         began = time.monotonic()
-        with Database.like(lanes_db) as db:
-            survey(db, self._storage, volume)
+        with Database.like(lanes_db) as db, self._breaker.watching() as note_progress:
+            survey(db, self._storage, volume, note_progress)
         return time.monotonic() - began
 
 
-def survey(db: Database, storage: Storage, volume: str) -> None:
+def survey(
+    db: Database, storage: Storage, volume: str, note_progress: Callable[[], None] = lambda: None
+) -> None:
     root = os.path.realpath(os.fsencode(storage.path))
     links = {}
     try:
-        for link in _symlinks(root):
+        for link in _symlinks(root, note_progress):
             # The database can name no path that is not UTF-8.
             with suppress(UnicodeDecodeError, FileNotFoundError):
                 if (target := _target(root, link)) is not None:
@@ -74,7 +78,7 @@ def survey(db: Database, storage: Storage, volume: str) -> None:
     volumes.record_symlinks(db, volume, links)
 
 
-def _symlinks(root: bytes) -> Iterator[bytes]:
+def _symlinks(root: bytes, note_progress: Callable[[], None]) -> Iterator[bytes]:
     directories = [root]
     while directories:
         # Such as lost+found, which the application cannot enter either.
@@ -83,6 +87,7 @@ def _symlinks(root: bytes) -> Iterator[bytes]:
             os.scandir(directories.pop()) as entries,
         ):
             for entry in entries:
+                note_progress()
                 if entry.is_symlink():
                     yield entry.path
                 elif entry.is_dir():
@@ -97,4 +102,5 @@ def _target(root: bytes, link: bytes) -> bytes | None:
     # The application may have the volume mounted elsewhere.
     parts = target.split(b"/")
     endings = (b"/".join(parts[start:]) for start in range(1, len(parts)))
-    return next((end for end in endings if end and os.path.lexists(os.path.join(root, end))), None)
+    itself = b"." if parts[-1] == os.path.basename(root) else None
+    return next((end for end in endings if end and os.path.lexists(root + b"/" + end)), itself)

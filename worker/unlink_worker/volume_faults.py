@@ -1,11 +1,15 @@
 """Telling a fault of the volume from a fault of one file, by what became of a batch."""
 
 import time
+from contextlib import suppress
+from functools import partial
+from typing import Literal
 
-from fence_db.protocol.batches import Attempt, Result
+from fence_db.protocol.batches import Attempt
 from unlink_worker import marker, witness
-from unlink_worker.erasure import READ_ONLY
+from unlink_worker.erasure import PATIENCE, READ_ONLY
 from unlink_worker.errors import WorkerError
+from unlink_worker.relay import Relay
 from unlink_worker.storage import Storage
 
 _TROUBLED = ("retry", "uncertain")
@@ -15,12 +19,14 @@ _PATIENCE_SECONDS = {"retry": 60, "uncertain": 600}
 
 
 class VolumeFaults:
-    """A batch in which several files fail and none goes is the volume's fault."""
+    """When several files fail and none goes, it is the volume's fault."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self._fault: Attempt | None = None
         self._wait = self._try_at = 0.0
+        # Whether an unlink has raised since a file last went.
+        self._uncertain = False
 
     @property
     def trial_size(self) -> int | None:
@@ -34,31 +40,36 @@ class VolumeFaults:
                 raise WorkerError("VolumeFailing", f"no file of a batch went. {fault.message}")
             witness.probe(self._storage)
 
-    def review(self, attempts: list[Attempt], volume: str) -> list[Attempt]:
+    def review(self, attempts: list[Attempt], volume: str, relay: Relay) -> list[Attempt]:
         """If the volume has failed, an absence proves nothing, and no job is to blame."""
-        results = {attempt.result for attempt in attempts}
+        if not attempts:
+            return []
         troubled = [attempt for attempt in attempts if attempt.result in _TROUBLED]
+        (root,) = relay.run([partial(self._look_at_root, volume)], PATIENCE)
+        untried = set() if root == "fine" else {"missing", "retry"}
+        if root == "replaced":
+            # The files went from a copy that is no longer in use.
+            untried.add("deleted")
+
         is_read_only = any(attempt.message == READ_ONLY for attempt in troubled)
-        corrections: dict[Result, tuple[Result, str]] = {}
-        if (troubled or "missing" in results) and not self._is_mounted(volume):
-            corrections["missing"] = "uncertain", "The volume's marker went missing."
-        if "deleted" in results:
-            self._fault, self._wait = None, 0
-        elif len(troubled) > (0 if self._fault or is_read_only else 1):
+        if any(attempt.result == "deleted" for attempt in attempts):
+            self._fault, self._wait, self._uncertain = None, 0, False
+        elif len(troubled) > (0 if self._fault or self._uncertain or is_read_only else 1):
             self._note(max(troubled, key=lambda attempt: attempt.result == "uncertain"))
-        if troubled and (corrections or self._fault or is_read_only or self._storage.obstacle("")):
-            corrections["retry"] = "untried", ""
-        return [
-            Attempt(a.job, *corrections[a.result]) if a.result in corrections else a
-            for a in attempts
-        ]
+        else:
+            self._uncertain |= any(attempt.result == "uncertain" for attempt in troubled)
+        if self._fault or is_read_only:
+            untried.add("retry")
+        return [Attempt(a.job, "untried") if a.result in untried else a for a in attempts]
 
     def _note(self, fault: Attempt) -> None:
         self._wait = min(2 * self._wait or 1, _PATIENCE_SECONDS[fault.result])
         self._fault, self._try_at = fault, time.monotonic() + self._wait
 
-    def _is_mounted(self, volume: str) -> bool:
-        try:
-            return marker.read(self._storage) == volume
-        except WorkerError:
-            return False
+    def _look_at_root(self, volume: str) -> Literal["fine", "failing", "replaced"]:
+        if self._storage.was_replaced():
+            return "replaced"
+        with suppress(WorkerError):
+            if marker.read(self._storage) == volume and not self._storage.obstacle(""):
+                return "fine"
+        return "failing"

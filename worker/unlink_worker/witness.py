@@ -85,7 +85,27 @@ def require_latest(db: Database, storage: Storage, volume: str) -> int:
             f"the root is an older copy of the volume, or lacks its {WITNESS}; check the mount. "
             "If this copy is the one in use, run `unlink-worker storage adopt --replace`",
         )
+    if _is_merged(storage):
+        raise WorkerError(
+            "StaleVolume",
+            "the root was copied over an earlier copy, and so has files that were erased since. "
+            "Copy it again, removing what the source lacks, as `rsync --delete` does",
+        )
     return seen
+
+
+def keep_only_latest(storage: Storage) -> None:
+    with suppress(FileNotFoundError), _folder(storage, "written") as folder:
+        for count in sorted(_counts(folder))[:-1]:
+            os.unlink(str(count), dir_fd=folder)
+
+
+def _is_merged(storage: Storage) -> bool:
+    with suppress(FileNotFoundError), _folder(storage, "read") as folder:
+        # A listing can show both names of a rename, but the earlier is then gone.
+        earlier = sorted(_counts(folder))[:-1]
+        return any(os.access(str(count), os.F_OK, dir_fd=folder) for count in earlier)
+    return False
 
 
 def require_writable(storage: Storage) -> None:
@@ -117,6 +137,8 @@ def _store(storage: Storage, count: int) -> None:
             else:
                 os.close(os.open(str(count), os.O_CREAT | os.O_WRONLY, 0o644, dir_fd=folder))
                 sync(storage.root)
+                # Another worker may have made the first one too.
+                keep_only_latest(storage)
         sync(folder)
 
 

@@ -46,7 +46,7 @@ NEEDS = [
     Need("worker", "select", "cloud_schema_migrations migrations", "Check the schema"),
     Need("worker", "select", "state expected_catalog tenant_pauses", "See a pause or drift"),
     Need("worker", "select", f"{_GUARDED} {_HISTORY}", "Find owners and holds"),
-    Need("worker", "delete", "former_claims", "Forget an erased file's owners"),
+    Need("worker", "insert delete", "former_claims", "Keep a file's owners until it is erased"),
     Need("worker", "select insert delete", "symlinks", "Find a file's other paths"),
     Need("worker", "select insert update delete", "parked_jobs absences", "Set jobs aside"),
     Need("worker", "update", "artifact_deletion_jobs", "Lease and end jobs", JOB_PROGRESS),

@@ -23,10 +23,10 @@ _SAMPLE = """
 # By the application's index on runs. A file of the last minute may not show on every node yet.
 _NEWEST_UPLOADS = """
     set local row_security = off;
-    select storage_path from unnest(array['standard', 'safe']) mode, lateral (
+    select storage_path, bytes from unnest(array['standard', 'safe']) mode, lateral (
         select id from public.release_runs where trust_mode = mode order by started_at desc limit 50
     ) run, lateral (
-        select storage_path, uploaded_at from public.artifacts
+        select storage_path, bytes, uploaded_at from public.artifacts
         where run_id = run.id and uploaded_at < now() - interval '1 minute'
         order by uploaded_at desc limit 5
     ) artifact
@@ -57,9 +57,9 @@ def sample_paths(db: Database) -> dict[str, bool]:
     return dict(db.run(_SAMPLE))
 
 
-def newest_uploads(db: Database, volume: str | None) -> list[str]:
-    """The paths of the last few artifacts. None if a person said that they are stored elsewhere."""
-    return [path for (path,) in db.run(_NEWEST_UPLOADS, [volume])]
+def newest_uploads(db: Database, volume: str | None) -> dict[str, int]:
+    """The last few artifacts' paths and sizes, unless a person said that they go elsewhere."""
+    return dict(reversed(db.run(_NEWEST_UPLOADS, [volume])))
 
 
 def expect_uploads(db: Database, volume: str, *, expected: bool) -> None:

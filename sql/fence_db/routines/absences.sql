@@ -14,7 +14,7 @@ begin
         where id = any(absent) and findings ->> id = 'absent_with_directory' and not exists (
             select from artifact_deletion_jobs
             where file_key(storage_path) = file_key(job.storage_path)
-                and deletion_outcome = 'deleted'
+                and deletion_outcome = 'deleted' and completed_at >= job.created_at
             offset 0
         )
         on conflict do nothing;

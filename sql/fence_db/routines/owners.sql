@@ -61,17 +61,21 @@ create or replace function file_keys(path text) returns setof bigint language sq
     )
 $$;
 
--- `targets` maps each symlink on the volume to where it leads.
+-- `targets` maps symlinks to where they lead. One that a search did not see may be on a mount that
+-- is down, so only a change of volume forgets any. A stale one can only keep a file.
 create or replace function record_symlinks(marked_volume uuid, targets jsonb) returns void
 language plpgsql as $$
 begin
-    update witness set surveyed = marked_volume where marked_volume = (select volume from state);
-    if found then
-        delete from symlinks where target_key is distinct from file_key(targets ->> link);
-        insert into symlinks (target_key, link)
-        select file_key(value), key from jsonb_each_text(targets)
-        except select target_key, link from symlinks;
+    if marked_volume is distinct from (select volume from state) then
+        return;
     end if;
+    update witness set surveyed = marked_volume where surveyed is distinct from marked_volume;
+    if found then
+        delete from symlinks;
+    end if;
+    insert into symlinks (target_key, link)
+    select file_key(value), key from jsonb_each_text(targets)
+    except select target_key, link from symlinks;
 end $$;
 
 create or replace function claims_on(path bigint)

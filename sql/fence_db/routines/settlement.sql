@@ -8,6 +8,11 @@ declare
     events owed_audit[];
     erased text[];
 begin
+    -- Nobody saw these files go. If one turns up again, it still has its owners.
+    perform remember(array(
+        select job_claims(job) from artifact_deletion_jobs job
+        where id = any(array(select key from jsonb_each_text(outcomes) where value = 'missing'))
+    ));
     with completed as (
         update artifact_deletion_jobs job
         set status = 'completed', completed_at = now(), deletion_outcome = outcomes ->> id,

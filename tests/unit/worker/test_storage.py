@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fence_db.protocol.batches import Job
 from unlink_worker.erasure import Eraser
-from unlink_worker.inspection import inspect
+from unlink_worker.inspection import Inspector
 from unlink_worker.relay import Relay
 from unlink_worker.storage import MARKER, Storage
 
@@ -18,9 +18,9 @@ ERASABLE = {"root/x", "root/a/x", "root/a/b/x"}
 
 def erase(root, paths, deadline=math.inf):
     storage = Storage(str(root))
-    jobs, relay = [Job(path, "", None, path, 0, "", 0, "") for path in paths], Relay()
+    jobs, relay = [Job(path, "", None, path, 0, "", math.inf, "") for path in paths], Relay()
     try:
-        seen = inspect(storage, relay, jobs)
+        seen = Inspector(storage, relay).inspect(jobs)
         set_aside = {job: why for job, why in seen.findings.items() if why.startswith("file_")}
         fenced = [job for job in jobs if job.id not in set_aside]
         attempts = Eraser(storage, relay).erase(fenced, seen, deadline)
