@@ -39,6 +39,8 @@ def test_d45_a_stuck_fence_refuses_no_write_that_gives_its_file_no_new_name(site
     seed.add_job(site.web, job.tenant, job.path)
     seed.add_artifacts(site.web, [job.tenant], 3)
     site.web.execute("update artifacts set storage_path = storage_path, run_id = run_id")
+    site.web.execute("update release_runs set id = id, status = 'completed'")
+    site.web.execute("update artifact_deletion_jobs set id = id, storage_path = storage_path")
     site.web.execute("delete from artifacts where id = %s", [artifact])
     application.rename(site.web, job.tenant, "ACME")
     application.transfer(site.web, sibling, globex)
@@ -99,6 +101,43 @@ def test_g15_an_import_under_an_old_snapshot_lands_unless_it_meets_a_fence(site,
         seed.add_artifact(site.web, globex, job.path)
 
 
+def test_g15_a_former_namesakes_stuck_fence_refuses_no_rename(site):
+    (job,), stranger = site.queue("shared-name"), site.tenant("shared-name")
+    application.rename(site.web, job.tenant, "acme")
+    application.rename(site.web, stranger, "globex")
+    site.fence(job)
+    application.rename(site.web, stranger, "initech")
+
+
+def test_g15_an_export_that_has_one_paths_lock_stalls_no_batch(site):
+    exported, *others = site.queue(count=5)
+    with site.web.transaction():
+        lock = "select pg_advisory_xact_lock(boardreadyops_artifact_path_lock_key(%s))"
+        site.web.execute(lock, [exported.path])
+        worker = site.start_worker()
+        wait_for(lambda: not site.kept(others), "the other files to go")
+        assert (site.kept([exported]), worker.events("begin_refused")) == ([exported], [])
+        wait_for(lambda: site.causes([exported]) == ["tenant_busy"], "the job to be put off")
+
+
+def test_g15_no_fence_begins_on_a_run_between_its_guard_and_its_cascade(site):
+    (job,), editor = site.queue(), site.connect("web")
+    site.owner.execute("""
+        create function linger() returns trigger language plpgsql
+            as $$ begin perform pg_advisory_xact_lock(1); return old; end $$;
+        create trigger linger before delete on release_runs for each row execute function linger()
+    """)
+    with site.owner.transaction():
+        site.owner.execute("select pg_advisory_xact_lock(1)")
+        deleted = site.background.submit(editor.execute, "delete from release_runs")
+        site.wait_until_blocked(editor, deleted)
+        claim = (
+            "select from deletion_cutover.claim_batch('w', 1, deletion_cutover.worker_protocol())"
+        )
+        assert site.connect("worker").execute(claim).fetchall() == []
+    assert (deleted.result().rowcount, site.kept([job])) == (1, [job])
+
+
 def test_g15_a_migration_can_alter_a_table_that_it_has_just_written(site):
     tenant = site.tenant()
     with site.owner.transaction():
@@ -145,6 +184,7 @@ def test_d46_eighty_bulk_writers_of_the_same_paths_take_no_lock_each_and_do_not_
 def test_d46_an_unrelated_write_does_not_wait_for_a_begin(site, impatient):
     jobs, globex = site.queue(count=300), site.tenant("globex")
     worker = site.connect("worker")
+    site.wait_for_fences_up_to("60 s")
     with worker.transaction():
         for job in jobs:
             site.fence(job, connection=worker)

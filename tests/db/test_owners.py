@@ -128,6 +128,20 @@ def test_d12_the_owner_cannot_change_during_a_fence(site, name):
     change(editor, "rename", job.tenant, other)
 
 
+@pytest.mark.parametrize("how", ["rename", "transfer", "rename after a reinstall"])
+def test_d12_an_owner_with_a_blank_login_gets_no_name_during_a_fence(site, how):
+    (job,) = site.queue()
+    nameless = site.tenant("acme" if "reinstall" in how else "")
+    application.transfer(site.web, job.tenant, nameless)
+    rename(site, nameless, "")
+    site.fence(job)
+    with refused():
+        if how == "transfer":
+            application.transfer(site.web, job.tenant, site.tenant("globex"))
+        else:
+            rename(site, nameless, "globex")
+
+
 @pytest.mark.parametrize("hold_waits", [False, True])
 @pytest.mark.parametrize("name", CHANGES)
 def test_d45_a_change_of_owner_waits_for_a_healthy_fence_and_lands(site, name, hold_waits):
@@ -173,21 +187,23 @@ def test_d12_a_change_that_meets_an_uncommitted_fence_is_refused(site, name):
 
 
 def test_d12_a_rename_that_commits_as_a_batch_reads_its_names_is_seen(site):
-    (first,) = site.queue("globex")
+    jobs = site.queue("globex")
     seed.add_hold(site.web, "acme")
-    worker = site.start_worker()
-    site.wait_until_empty()
-
-    # With its plan cached, the statement that reads the names takes its snapshot, and only then
-    # waits for this index.
-    with site.owner.transaction(force_rollback=True):
-        jobs = seed.add_jobs(site.web, [first.tenant], 1, due_in="1 hour")
-        seed.write_files(site.root, [jobs[0].path])
-        site.owner.execute("reindex index deletion_cutover_artifact_file_idx")
-        site.wake_jobs()
+    # The begin stops after it has first read the names, and before it locks any.
+    site.owner.execute("""
+        alter function deletion_cutover.try_owner rename to try_at_once;
+        create function deletion_cutover.try_owner(owner text) returns boolean language sql as $$
+            select pg_advisory_xact_lock_shared(1); select deletion_cutover.try_at_once(owner)
+        $$;
+        select deletion_cutover.record_catalog()
+    """)
+    _, go_on = site.park_worker("after claim")
+    with site.owner.transaction():
+        site.owner.execute("select pg_advisory_xact_lock(1)")
+        go_on()
         site.wait_until_worker_waits()
-        rename(site, first.tenant, "acme")
-    worker.stop()
+        rename(site, jobs[0].tenant, "acme")
+    wait_for(lambda: site.outcomes(jobs) != ["leased"], "the verdict")
     assert site.kept(jobs) == jobs
 
 

@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from tests.db.harness.processes import wait_for
 from tests.support import application, seed
 
 # Each takes the held tenant's artifact away from the path, and queues no job.
@@ -16,6 +17,10 @@ DEPARTURES = {
         update repositories set installation_id = %(other)s where id = %(repository_id)s
     """,
     "run deleted": "delete from release_runs where id = %(run_id)s",
+    "run deleted after it": """
+        with gone as (delete from artifacts where run_id = %(run_id)s returning run_id)
+        delete from release_runs where id in (select run_id from gone)
+    """,
     "repository deleted": "delete from repositories where id = %(repository_id)s",
     "installation deleted": "delete from installations where id = %(installation_id)s",
     "truncate": "truncate artifacts cascade",
@@ -106,6 +111,46 @@ def test_d39_every_owner_of_a_transferred_repository_keeps_its_shared_file(site,
     application.rename(site.web, seller, "renamed seller")
     application.rename(site.web, buyer, "new name")
     assert_kept_until_released(site, seed.add_hold(site.web, held), [job.path])
+
+
+def test_d39_an_artifact_that_goes_while_a_batch_reads_its_claims_is_still_an_owner(site):
+    (job,) = site.queue()
+    seed.add_artifact(site.web, site.tenant("held"), job.path)
+    seed.add_hold(site.web, "held")
+    _, go_on = site.park_worker("after claim")
+    # A begin reads the pauses after the claims.
+    with site.owner.transaction():
+        site.owner.execute("lock deletion_cutover.tenant_pauses")
+        go_on()
+        begin_waits = "select from pg_stat_activity where wait_event_type = 'Lock' and query ~ %s"
+        wait_for(lambda: site.rows(begin_waits, "begin_batch"), "the begin to wait")
+        site.web.execute("delete from artifacts")
+    wait_for(lambda: site.outcomes([job]) != ["leased"], "the verdict")
+    assert site.kept([job]) == [job]
+
+
+@pytest.mark.parametrize(("erased", "kept"), [("d/Report", "d/report"), ("d/report", "d/Report")])
+def test_d39_erasing_a_file_ends_no_claim_on_one_that_differs_in_case(site, erased, kept):
+    acme, held = site.tenant(), site.tenant("held")
+    seed.write_files(site.root, [erased, kept])
+    seed.add_artifact(site.web, held, kept)
+    seed.add_job(site.web, held, erased)
+    site.web.execute("delete from artifacts")
+    site.drain()
+    assert not (site.root / erased).exists()
+    seed.add_job(site.web, acme, kept)
+    assert_kept_until_released(site, seed.add_hold(site.web, "held"), [kept])
+
+
+def test_d39_a_transfer_between_prepare_and_the_gate_is_not_forgotten(prepared):
+    site, seller = prepared, prepared.tenant("held")
+    seed.write_files(site.root, ["shared"])
+    seed.add_artifact(site.web, seller, "shared")
+    site.fence_db("prepare")
+    application.transfer(site.web, seller, site.tenant("buyer"))
+    site.migrate()
+    expire(site)
+    assert_kept_until_released(site, seed.add_hold(site.web, "held"), ["shared"])
 
 
 def test_d39_paths_that_differ_only_in_case_have_the_same_owners(site):

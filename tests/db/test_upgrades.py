@@ -119,6 +119,17 @@ def test_d33_all_that_the_first_release_stored_opens_and_still_protects(old_site
     assert site.rows("select tenant_id from legal_holds where active") == [("renamed",)]
 
 
+def test_d33_a_transfer_that_the_first_release_noted_follows_a_later_rename(old_site):
+    site, seller, buyer = old_site, old_site.tenant("seller"), old_site.tenant("buyer")
+    application.transfer(site.web, seller, buyer)
+    jobs = site.queue(seller._replace(installation_id=buyer.installation_id))
+    upgrade(site)
+    application.rename(site.web, seller, "renamed")
+    seed.add_hold(site.web, "renamed")
+    site.drain()
+    assert site.kept(jobs) == jobs
+
+
 def test_d33_an_overflow_that_the_first_release_stored_is_traced_to_its_tenants(old_site):
     site, names = old_site, [f"tenant-{number}" for number in range(34)]
     site.fence_db("prepare", exits=1)

@@ -51,6 +51,9 @@ _RECORD_0104 = f"insert into cloud_schema_migrations values ('{scripts.VERSION_0
 _TAKE_OVER_QUEUE = """
     select record_refusals(); select keep_changed_names(); select quarantine_leases(%s::text[])
 """
+_TAKE_OVER_FIRST_RELEASE = """
+    select keep_earlier_overflow(); select trace_earlier_transfers(); select note_fence_owners()
+"""
 
 
 def prepare(db: Database, ticket: Ticket | None, replacing: str | None = None) -> None:
@@ -77,7 +80,7 @@ def install(db: Database, ticket: Ticket | None, replacing: str | None) -> None:
             routines.install(db)
             db.run(_TAKE_STATE, [*_fields(ticket), replacing])
             _stage_0104(db)
-            db.run("select note_names()")
+            db.run("select note_names()", timeout=120)
     if is_gated:
         if not facts.problems:
             # First, or the new guards would scan the application's tables until these are built.
@@ -180,7 +183,7 @@ def _renew_guards(
             db.run("select respell_earlier_holds()", timeout=120)
         db.run("select lock_tables()")
         if is_first_release:
-            db.run("select keep_earlier_overflow(); select note_fence_owners()", timeout=120)
+            db.run(_TAKE_OVER_FIRST_RELEASE, timeout=120)
         if drifted:
             db.run(scripts.application("0104_triggers") + "select pause(null, 'repair')")
         routines.arm(db)

@@ -5,6 +5,13 @@ create table former_homes (
     primary key (repository_id, installation_id)
 );
 
+-- Repositories that a run was in, until it was moved or deleted.
+create table former_runs (
+    run_id text not null,
+    repository_id text not null,
+    primary key (run_id, repository_id)
+);
+
 create index on former_names (tenant);
 
 -- From here on, every artifact or job that goes before its file leaves a claim. An artifact's has

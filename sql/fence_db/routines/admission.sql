@@ -42,6 +42,7 @@ begin
             case
                 when storage_driver <> 'local' then 'unsupported_storage_driver'
                 when number >= most_keys() then 'storage_path_still_referenced'
+                when not try_export_lock(storage_path) then 'tenant_busy'
             end,
             null, null
         )::candidate
@@ -64,20 +65,34 @@ begin
     return jobs;
 end $$;
 
--- Maps each key to its owners' names. A live artifact keeps its file whoever owns it.
-create or replace function owners_of(jobs candidate[]) returns jsonb language plpgsql as $$
+-- A claim's names and installations, as try_owner takes them.
+create or replace function owners_of(installation text, repository text) returns setof text
+language sql stable as $$
+    select * from names_of(installation, repository)
+    union all
+    select ' ' || home from homes_of(installation, repository) home
+$$;
+
+-- Maps each key to its owners. A live artifact keeps its file whoever owns it. One statement reads
+-- both, or an artifact that is deleted in between would be seen by neither.
+create or replace function read_claims(jobs candidate[], out owners jsonb, out live bigint[])
+language plpgsql as $$
 begin
-    return (
+    with paths as (select distinct key from unnest(jobs))
+    select (
         select jsonb_object_agg(key, names) from (
             select key, array_agg(distinct name) as names
             from (
                 select installation, repository, array_agg(distinct key) as keys
-                from (select distinct key from unnest(jobs)) paths, claims_on(key)
-                where not live group by installation, repository
-            ) homes, names_of(installation, repository) name, unnest(keys) key
+                from paths, claims_on(key) claim where not claim.live
+                group by installation, repository
+            ) homes, owners_of(installation, repository) name, unnest(keys) key
             group by key
         ) files
-    );
+    ), array(
+        select key from paths
+        where exists (select from artifacts where file_key(storage_path) = key offset 0)
+    ) into owners, live;
 end $$;
 
 -- Takes every lock that a fence needs, and judges each job that `worker` has leased. Where
@@ -93,6 +108,7 @@ declare
     tried text[] := '{}';
     busy text[] := '{}';
     owners jsonb;
+    live bigint[];
     deferrals jsonb;
     for_all deferral;
 begin
@@ -104,12 +120,12 @@ begin
     wanted := array(
         select distinct name
         from (select distinct installation, repository from unnest(jobs)) homes,
-            names_of(installation, repository) name
+            owners_of(installation, repository) name
     );
     loop
-        busy := busy || array(select name from unnest(wanted) name where not try_tenant(name));
+        busy := busy || array(select name from unnest(wanted) name where not try_owner(name));
         tried := tried || wanted;
-        owners := owners_of(jobs);
+        select * into owners, live from read_claims(jobs);
         wanted := array(
             select jsonb_array_elements_text(value) from jsonb_each(owners)
             except select unnest(tried)
@@ -124,14 +140,14 @@ begin
     select job.id, min(job.path),
         least(for_all, min(job.reason), min(own.reason), min((deferrals ->> name)::deferral)),
         (array_agg(name order by (deferrals ->> name)::deferral))[1],
-        min(own.tenant), array_agg(distinct name) filter (where name <> own.tenant)
+        min(own.tenant),
+        array_agg(distinct name) filter (where name <> own.tenant and not starts_with(name, ' '))
     from unnest(jobs) job
     cross join lateral (
         select lower(account_login) as tenant, case
             when tenant_name(account_login) = '' or length(account_login) > 256
                 then 'tenant_unknown'
-            when exists (select from artifacts where file_key(storage_path) = job.key offset 0)
-                then 'storage_path_still_referenced'
+            when job.key = any(live) then 'storage_path_still_referenced'
         end::deferral as reason
         from installations where id = job.installation offset 0
     ) own

@@ -41,13 +41,30 @@ create or replace function knows(fence uuid, names text[]) returns boolean langu
     )
 $$;
 
+-- A blank login is never known, since it may be getting its name at this very moment.
+create or replace function knows_owners(fence uuid, installation text, repository text)
+returns boolean language sql stable as $$
+    select knows(fence, array(
+        select * from names_of(installation, repository)
+        union all
+        select tenant_name(account_login) from installations
+        where id in (installation, (select installation_id from repositories where id = repository))
+    ))
+$$;
+
+create or replace function fenced_claims(job_id text)
+returns table (installation text, repository text) language sql stable as $$
+    select installation, repository
+    from artifact_deletion_jobs, file_keys(storage_path) key, claims_on(key) where id = job_id
+$$;
+
 -- For fences that began before the guards did, or under an earlier release's.
 create or replace function note_fence_owners() returns void language plpgsql as $$
 begin
     insert into fence_owners
     select token, name
-    from artifact_unlink_fences join artifact_deletion_jobs job on job.id = deletion_job_id,
-        file_keys(job.storage_path) key, claims_on(key), names_of(installation, repository) name
+    from artifact_unlink_fences, fenced_claims(deletion_job_id),
+        names_of(installation, repository) name
     where settled_at is null and name <> tenant_key
     on conflict do nothing;
 end $$;

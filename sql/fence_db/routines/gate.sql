@@ -56,12 +56,13 @@ begin
     alter table cloud_schema_migrations enable always trigger a_deletion_cutover_ledger;
 end $$;
 
--- No guard sees a rename before the gate, so preparing notes each login, and the gate keeps those
--- that have changed.
+-- No guard sees a rename or a transfer before the gate. So preparing notes each login and home, and
+-- the gate keeps the logins that have changed.
 create or replace function note_names() returns void language sql as $$
     insert into former_names (subject_id, tenant)
     select id, tenant_name(account_login) from installations
-    except select subject_id, tenant from former_names
+    except select subject_id, tenant from former_names;
+    insert into former_homes select id, installation_id from repositories on conflict do nothing
 $$;
 
 create or replace function keep_changed_names() returns void language sql as $$

@@ -6,6 +6,18 @@
 -- This cannot wait, since it has the row that the fence's completion needs.
 create or replace function guard_fenced_job() returns trigger language plpgsql as $$
 begin
+    -- An ORM may write every column back as it was.
+    if (
+        new.id, new.artifact_id, new.installation_id, new.repository_id, new.release_run_id,
+        new.storage_driver, new.storage_path, new.deletion_reason, new.artifact_kind,
+        new.artifact_role, new.artifact_sha256, new.artifact_bytes
+    ) = (
+        old.id, old.artifact_id, old.installation_id, old.repository_id, old.release_run_id,
+        old.storage_driver, old.storage_path, old.deletion_reason, old.artifact_kind,
+        old.artifact_role, old.artifact_sha256, old.artifact_bytes
+    ) then
+        return new;
+    end if;
     -- Only a leased job can gain a fence, so only there could an old snapshot miss one.
     if old.status = 'leased' then
         perform require_fresh_snapshots();
@@ -32,38 +44,45 @@ begin
     end if;
 end $$;
 
--- The application's guard comes next, and refuses while either login has a fence of its own.
+-- Each fence knows the logins of its file's owners. Only a blank one must be found by its claims.
 create or replace function guard_rename() returns trigger language plpgsql as $$
+declare
+    old_name text := tenant_name(old.account_login);
+    new_name text := tenant_name(new.account_login);
 begin
     perform require_fresh_snapshots();
     perform stop_fences(old.id);
-    perform pg_advisory_xact_lock_shared(owner_lock(tenant_name(new.account_login)));
+    -- The application's guard comes next, and refuses while either login has a fence of its own.
+    perform stop_fences(id) from installations
+    where tenant_name(account_login) in (nullif(old_name, ''), nullif(new_name, ''));
     perform await_or_refuse(array(
         select token from artifact_unlink_fences
         where tenant_key in (lower(old.account_login), lower(new.account_login))
             and settled_at is null
         union all
-        select token from fence_owners
-        where tenant in (select names_of(old.id, null)) and tenant_name(new.account_login) <> ''
-            and not knows(token, array[tenant_name(new.account_login)])
+        select token from open_fences()
+        where new_name <> '' and case
+            when old_name <> '' then tenant = old_name
+            else old.id in (
+                select home from fenced_claims(job_id), homes_of(installation, repository) home
+            )
+        end and not knows(token, array[new_name])
     ));
     return new;
 end $$;
 
 create or replace function guard_transfer() returns trigger language plpgsql as $$
-declare
-    arriving text[];
 begin
     perform require_fresh_snapshots();
     perform stop_fences(old.installation_id);
-    arriving := array(select names_of(new.installation_id, null));
     perform await_or_refuse(array(
-        select token from open_fences() fence
-        where tenant in (select names_of(old.installation_id, null)) and exists (
-            select from artifact_deletion_jobs job, file_keys(storage_path) key, claims_on(key)
-            where job.id = fence.job_id and repository = old.id and not knows(token, arriving)
-            offset 0
-        )
+        select token from open_fences(), (
+            select tenant_name(account_login) from installations where id = old.installation_id
+        ) leaving (name)
+        where case when name in (tenant, '') then
+            old.id in (select repository from fenced_claims(job_id))
+            and not knows_owners(token, new.installation_id, null)
+        end
     ));
     return new;
 end $$;
@@ -71,10 +90,15 @@ end $$;
 -- The job's own guard is not enough. It cannot wait, and in replica mode there is no cascade.
 create or replace function guard_fenced_parent() returns trigger language plpgsql as $$
 declare
+    login text := to_jsonb(old) ->> 'account_login';
     tokens uuid[];
 begin
-    if tg_table_name = 'release_runs' then
-        -- Only where it matters, since one statement may delete runs of every tenant.
+    if new.id = old.id then
+        return new;
+    elsif tg_table_name = 'release_runs' then
+        -- One statement may delete runs of every tenant, and row locks fill no lock table.
+        perform from artifact_deletion_jobs
+        where release_run_id = old.id and status = 'available' for update;
         perform stop_fences(installation_id) from artifact_deletion_jobs
         where release_run_id = old.id and status = 'leased' group by installation_id;
         tokens := array(
@@ -86,11 +110,14 @@ begin
         );
     else
         perform stop_fences(coalesce(to_jsonb(old) ->> 'installation_id', old.id));
+        -- The application's guard refuses while its login has any fence.
+        perform stop_fences(id) from installations
+        where tenant_name(account_login) = nullif(tenant_name(login), '');
         tokens := array(
             select token from artifact_unlink_fences fence
             where settled_at is null and (
                 select old.id in (installation_id, repository_id)
-                    or tenant_key = lower(to_jsonb(old) ->> 'account_login')
+                    or tenant_key = lower(login)
                 from artifact_deletion_jobs where id = fence.deletion_job_id
             )
         );

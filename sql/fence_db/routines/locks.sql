@@ -11,11 +11,12 @@
 --                       migration waits up to 500 ms, and dropping a trigger up to 200 ms.
 --    5. the turn        One begin at a time. A pause, a tenant's resume, a give-back, waking parked
 --                       jobs and the recording of refusals wait for it.
---    6. job rows        Claim and begin skip locked rows. A completion waits.
---    7. paths           Begin tries. A new artifact or job waits, and excludes no other.
---    8. tenants         Begin tries both of a tenant's locks. A hold waits up to 5 s for 0104's.
---                       A rename, a transfer or a parent's deletion waits for ours, in shared mode.
---    9. 0110's path     The application's begin waits for it.
+--    6. job rows        Claim and begin skip locked rows. A completion waits, and so does
+--                       the deletion of a run.
+--    7. 0110's path     Begin tries, so that the application's begin need not wait.
+--    8. paths           Begin tries. A new artifact or job waits, and excludes no other.
+--    9. owners          Begin tries each name and installation. A hold waits 5 s for its name.
+--                       A rename, a transfer or a deletion waits for its installation, shared.
 --   10. 0117's account, 0118's row, and parent rows
 --                       An audit row tries the parents, and is owed if that fails or 0117 applies.
 --                       Writing what is owed tries the audit lock, and waits for one account.
@@ -30,7 +31,7 @@
 --   - The witness locks its own row and then, after a restore, the state row.
 --   - The command line's pause of all deletion updates the state row after the turn.
 --   - An upgrade from 0.1.0 locks held tenants before the tables.
---   - The application's begin, called directly, takes 8 and 6, and our trigger then takes 5.
+--   - The application's begin, called directly, takes 9, 6 and 7, and our trigger then takes 5.
 --   - The migrator's rehearsal has its sample rows' paths while it takes 3 and 5.
 --
 -- The application's writes poll for fences while they have locks of 7 to 10, and PostgreSQL cannot
@@ -69,18 +70,25 @@ begin
     perform pg_advisory_xact_lock(turn_lock());
 end $$;
 
--- Apart from 0104's lock on the same name, so that an open transfer keeps no hold waiting.
-create or replace function owner_lock(tenant text) returns bigint language sql immutable as $$
-    select hashtextextended('deletion_cutover/owner:' || tenant, 0)
-$$;
-
-create or replace function try_tenant(tenant text) returns boolean language sql as $$
-    select pg_try_advisory_xact_lock(owner_lock(tenant))
-        and pg_try_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(tenant))
+-- By installation, since one may have no name. And an open transfer then keeps no hold waiting.
+create or replace function owner_lock(installation text) returns bigint language sql immutable as $$
+    select hashtextextended('deletion_cutover/owner:' || installation, 0)
 $$;
 
 -- No fence begins on this installation's files until the caller's transaction ends.
-create or replace function stop_fences(installation text) returns void language plpgsql as $$
-begin
-    perform pg_advisory_xact_lock_shared(owner_lock(name)) from names_of(installation, null) name;
-end $$;
+create or replace function stop_fences(installation text) returns void language sql as $$
+    select pg_advisory_xact_lock_shared(owner_lock(installation))
+$$;
+
+-- An owner is a name, or an installation's id after a space. No name starts with one.
+create or replace function try_owner(owner text) returns boolean language sql as $$
+    select pg_try_advisory_xact_lock(case
+        when starts_with(owner, ' ') then owner_lock(substr(owner, 2))
+        else boardreadyops_hold_unlink_lock_key(owner)
+    end)
+$$;
+
+-- The key is 0110's. Its begin would wait for this lock, with every other of the batch in hand.
+create or replace function try_export_lock(path text) returns boolean language sql as $$
+    select pg_try_advisory_xact_lock(hashtextextended('boardreadyops/artifact-path/v1:' || path, 0))
+$$;

@@ -34,17 +34,21 @@ create or replace function file_key(path text) returns bigint language sql immut
     select deletion_cutover.path_key(lower(path))
 $$;
 
+-- A former claim is kept under both, so that erasing `A` does not end a claim on `a`.
+create or replace function own_keys(path text) returns setof bigint language sql immutable as $$
+    select file_key(path)
+    union all
+    select path_key(path) where path <> lower(path)
+$$;
+
 -- Symlinks that lead to one another can give a file any number of paths.
 create or replace function most_keys() returns integer language sql immutable as $$
     select 1000
 $$;
 
--- The keys of every path to this file, through up to three symlinks. 0.1.0's former claims have the
--- key of the path as it was written.
+-- The keys of every path to this file, through up to three symlinks.
 create or replace function file_keys(path text) returns setof bigint language sql stable as $$
-    select file_key(path)
-    union all
-    select path_key(path) where path <> lower(path)
+    select * from own_keys(path)
     union all (
         with recursive spelling (parts, links) as (
             select array_remove(array_remove(string_to_array(path, '/'), ''), '.'), 0
@@ -78,31 +82,43 @@ begin
     except select target_key, link from symlinks;
 end $$;
 
+create or replace function repositories_of(run text) returns setof text language sql stable as $$
+    select repository_id from release_runs where id = run
+    union all
+    select repository_id from former_runs where run_id = run
+$$;
+
 create or replace function claims_on(path bigint)
 returns table (installation text, repository text, live boolean) language sql stable as $$
     select installation_id, repository, false
     from artifact_deletion_jobs, lateral (
-        select repository_id
-        union
-        select repository_id from release_runs where id = release_run_id
+        select repository_id union select * from repositories_of(release_run_id)
     ) its (repository)
     where file_key(storage_path) = path and deletion_outcome is null
     union all
     select installation_id, repository_id, false from former_claims where path_key = path
     union all
-    select null, (select repository_id from release_runs where id = run_id), true
-    from artifacts where file_key(storage_path) = path
+    select null, repository, true
+    from artifacts
+    left join lateral (select * from repositories_of(run_id) offset 0) its (repository) on true
+    where file_key(storage_path) = path
 $$;
 
--- Every name under which a hold reaches a claim. Either argument may be null.
+-- The installations that own a claim. Either argument may be null.
+create or replace function homes_of(installation text, repository text) returns setof text
+language sql stable as $$
+    select installation where installation is not null
+    union select installation_id from repositories where id = repository
+    union select installation_id from former_homes where repository_id = repository
+$$;
+
+-- Every name under which a hold reaches a claim.
 create or replace function names_of(installation text, repository text) returns setof text
 language sql stable as $$
     select name from (
-        select installation
-        union select installation_id from repositories where id = repository
-        union select installation_id from former_homes where repository_id = repository
+        select * from homes_of(installation, repository)
         -- 0.1.0 recorded a transfer as a former name of the repository.
-        union select repository
+        union all select repository
     ) owner (subject), lateral (
         select tenant_name(account_login) from installations where id = subject
         union all

@@ -60,9 +60,9 @@ begin
             left join unnest(locked) start on start = span_start(path_key)
             where not coalesce(
                 (
-                    select bool_and(not live and knows(
-                        token, array(select names_of(claim.installation_id, claim.repository_id))
-                    )) from fences_on(claim.path_key) token
+                    select bool_and(
+                        not live and knows_owners(token, claim.installation_id, claim.repository_id)
+                    ) from fences_on(claim.path_key) token
                 ),
                 start is not null
             )
@@ -97,23 +97,35 @@ begin
     return null;
 end $$;
 
--- An artifact, a job or a run that gets another path or parent leaves one claim and makes another.
-create or replace function move_claims() returns trigger language plpgsql as $$
-declare
-    leaving former_claims[];
-    arriving former_claims[];
+create or replace function admit_run() returns trigger language plpgsql as $$
+begin
+    perform admit(
+        array(
+            select (file_key(storage_path), null, new.repository_id)::former_claims from (
+                select storage_path from artifacts where run_id = new.id
+                union
+                select storage_path from artifact_deletion_jobs
+                where release_run_id = new.id and deletion_outcome is null
+            ) files
+        ),
+        live => false
+    );
+    return null;
+end $$;
+
+-- An artifact or a job that gets another path or parent leaves one claim and makes another.
+create or replace function move_claim() returns trigger language plpgsql as $$
 begin
     if tg_table_name = 'artifacts' then
-        leaving := array(select artifact_claims(old.storage_path, old.run_id));
-        arriving := array(select artifact_claims(new.storage_path, new.run_id));
-    elsif tg_table_name = 'release_runs' then
-        leaving := array(select run_claims(old.id, old.repository_id));
-        arriving := array(select run_claims(new.id, new.repository_id));
-    else
-        leaving := array(select job_claims(old));
-        arriving := array(select job_claims(new));
+        perform remember(array(select artifact_claims(old.storage_path, old.run_id)));
+        perform admit(array(select artifact_claims(new.storage_path, new.run_id)), live => true);
+    elsif old.deletion_outcome is null then
+        perform remember(array(select job_claims(
+            old.storage_path, old.installation_id, old.repository_id, old.release_run_id
+        )));
+        perform admit(array(select job_claims(
+            new.storage_path, new.installation_id, new.repository_id, new.release_run_id
+        )), live => false);
     end if;
-    perform remember(leaving);
-    perform admit(arriving, live => tg_table_name = 'artifacts');
     return null;
 end $$;

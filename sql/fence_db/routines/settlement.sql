@@ -10,7 +10,8 @@ declare
 begin
     -- Nobody saw these files go. If one turns up again, it still has its owners.
     perform remember(array(
-        select job_claims(job) from artifact_deletion_jobs job
+        select job_claims(storage_path, installation_id, repository_id, release_run_id)
+        from artifact_deletion_jobs
         where id = any(array(select key from jsonb_each_text(outcomes) where value = 'missing'))
     ));
     with completed as (

@@ -106,7 +106,7 @@ begin
     create or replace trigger a_deletion_cutover_artifact_move
         after update of storage_path, run_id on artifacts for each row
         when ((new.storage_path, new.run_id) <> (old.storage_path, old.run_id) and is_local_write())
-        execute function move_claims();
+        execute function move_claim();
     create or replace trigger a_deletion_cutover_all_claims
         before truncate on artifacts
         when (is_local_write()) execute function remember_everything();
@@ -124,7 +124,7 @@ begin
             (new.storage_path, new.installation_id, new.repository_id, new.release_run_id)
             <> (old.storage_path, old.installation_id, old.repository_id, old.release_run_id)
             and is_local_write()
-        ) execute function move_claims();
+        ) execute function move_claim();
     create or replace trigger a_deletion_cutover_all_job_claims
         before truncate on artifact_deletion_jobs
         when (is_local_write()) execute function remember_everything();
@@ -132,9 +132,9 @@ begin
     create or replace trigger a_deletion_cutover_run_move
         after update of repository_id on release_runs for each row
         when (new.repository_id <> old.repository_id and is_local_write())
-        execute function move_claims();
-    create or replace trigger a_deletion_cutover_run_claims
-        before delete on release_runs for each row
+        execute function admit_run();
+    create or replace trigger a_deletion_cutover_run
+        before delete or update of repository_id on release_runs for each row
         when (is_local_write()) execute function remember_run();
 
     create or replace trigger a_deletion_cutover_transfer

@@ -1,4 +1,4 @@
--- What 0.1.0 stored and these routines would read differently. Both run in the transaction that
+-- What 0.1.0 stored and these routines would read differently. They run in the transaction that
 -- replaces its routines, since until then it can store more.
 
 -- It stored a hold's login in lower case.
@@ -17,4 +17,13 @@ begin
         select distinct tenant_key from artifact_unlink_fences
         where settled_at > started_at + hold_wait() / 2;
     end if;
+end $$;
+
+-- It noted a transfer by the former owner's name alone, which a later rename would leave behind.
+create or replace function trace_earlier_transfers() returns void language plpgsql as $$
+begin
+    insert into former_homes
+    select subject_id, installation
+    from former_names join repositories on repositories.id = subject_id, accounts_named(tenant)
+    where tenant <> '' on conflict do nothing;
 end $$;
