@@ -1,0 +1,1 @@
+"""Real connections, stepped through every order of their statements and commits."""
