@@ -67,6 +67,10 @@ class Guarantees:
         self._fenced = []
         self._settled = []
 
+    def claimed(self, jobs):
+        fenced = {job.id for job in self._unresolved()}
+        require(fenced.isdisjoint(job.id for job in jobs), "G3: a fenced job is claimed again")
+
     def fencing(self, job, synchronous_commit):
         """The fence's commit is about to be sent."""
         require(synchronous_commit == "on", "G2: a crash could lose the fence")
@@ -84,9 +88,9 @@ class Guarantees:
         self._settled.append(job)
 
     def refused(self, write, sqlstate, expected):
-        """Only a fence excuses a failure: an unresolved one, or any under an old snapshot."""
+        """Only a fence excuses a failure, and only an unresolved one excuses our refusal."""
         guarantee = "G4" if any(isinstance(fact, Held) for fact in write.makes) else "G15"
-        fences = self._fenced if sqlstate == "40001" else self._unresolved()
+        fences = self._unresolved() if sqlstate == "B4401" else self._fenced
         require(sqlstate == expected and fences, f"{guarantee}: {write.name} fails with {sqlstate}")
         self.facts |= {Paused(fact.login) for fact in write.makes if isinstance(fact, Held)}
 

@@ -24,7 +24,7 @@ class Omission(NamedTuple):
 
 
 _LOCK = r"perform pg_advisory_xact_lock.*;"
-_STOP_FENCES = r"perform stop_fences.*;"
+_STOP_FENCES = r"perform stop_fences[^;]*;"
 _TURN = r"perform take_turn\(\);"
 
 LOCKS = {
@@ -44,7 +44,10 @@ LOCKS = {
     "a rename's lock on the new name": Omission(
         "G15", scenarios.rename_to_the_owners_name, "guard_rename", _LOCK
     ),
-    "a deleted parent's owner lock": Omission(
+    "a deleted run's owner lock": Omission(
+        "G15", scenarios.deletion_of_the_run, "guard_fenced_parent", _STOP_FENCES
+    ),
+    "a deleted installation's owner lock": Omission(
         "G15", scenarios.deletion_of_the_installation, "guard_fenced_parent", _STOP_FENCES
     ),
     # It locks some other path instead, since it needs to get a lock.
@@ -80,6 +83,13 @@ CHECKS = {
         "guard_fenced_job|boardreadyops_guard_deletion_job_ownership",
         r"(perform refuse|raise).*;",
     ),
+    "the claim's regard for fences": Omission(
+        "G3",
+        scenarios.second_worker_on_the_same_job,
+        "boardreadyops_claim_artifact_deletions",
+        "where settled_at is null",
+        "where false",
+    ),
     "the memory of a refusal": Omission(
         "G5", scenarios.hold_against_a_slow_batch, "admit_hold", r"perform remember_refusal.*;"
     ),
@@ -96,7 +106,7 @@ CHECKS = {
         "stall",
         scenarios.hold_by_a_writer_that_locks_its_installation,
         "try_audit",
-        r"SET (lock_timeout|application_name) TO '\w+'",
+        r"SET (lock_timeout|application_name) TO .*",
     ),
     "owing a suspended user's audit rows": Omission(
         "stall", scenarios.write_for_two_suspended_users, "audit", "= 'user'", "= 'nobody'"

@@ -76,6 +76,7 @@ class Play:
             if late:
                 self._site.admin.execute(_LET_TIME_PASS, [self._installations])
             if jobs := batches.claim(size):
+                self.guarantees.claimed(jobs)
                 yield from begin(batches, jobs, self.guarantees, then)
 
         return Session(client, steps(), may_wait_for)

@@ -28,6 +28,21 @@ def hold_on_a_co_owner(play):
 
 
 @scenario(orders=14)
+def hold_on_the_buyer_of_a_co_owners_repository(play):
+    buyer = play.tenant()
+    play.given(writes.transfer(play.co_owner(play.queued_file(play.tenant())), to=buyer))
+    return play.batch(), play.application(writes.hold(buyer.login))
+
+
+@scenario(orders=14)
+def hold_that_is_reactivated(play):
+    owner = play.held_tenant()
+    play.queued_file(owner)
+    play.given(writes.release(owner.login))
+    return play.batch(), play.application(writes.reactivate(owner.login))
+
+
+@scenario(orders=14)
 def hold_by_our_command(play):
     owner = play.tenant()
     play.queued_file(owner)
@@ -134,7 +149,7 @@ def held_tenants_job_on_the_path(play):
     return play.batch(), play.application(writes.add_job(play.held_tenant(), path))
 
 
-@scenario(orders=0)
+@scenario(orders=52)
 def held_tenants_artifact_under_repeatable_read(play):
     write = writes.add_artifact(play.held_tenant(), play.queued_file(play.tenant()))
     return play.batch(), play.application(writes.take_snapshot(), write, may_fail_with="40001")
@@ -152,6 +167,14 @@ def deletion_of_the_job(play):
     owner = play.tenant()
     play.queued_file(owner)
     return play.batch(), play.application(writes.delete_jobs(owner), may_fail_with="B4401")
+
+
+@scenario(orders=12)
+def deletion_of_the_run(play):
+    owner = play.tenant()
+    play.queued_file(owner)
+    # The application itself refuses once an audit row names the run.
+    return play.batch(), play.application(writes.delete_run(owner), may_fail_with="55000")
 
 
 @scenario(orders=12)
@@ -180,10 +203,12 @@ def second_worker_on_the_same_job(play):
     return play.batch(may_wait_for=A_COMMIT), second
 
 
-@scenario(orders=274)
+@scenario(orders=137)
 def second_worker_on_the_same_path(play):
     play.given(writes.add_job(play.tenant(), play.queued_file(play.tenant())))
-    return [play.batch(name, size=1, may_wait_for=A_COMMIT) for name in ("worker", "second worker")]
+    # The two are alike, so it does not matter which claims first.
+    first = play.batch(size=1, may_wait_for=A_COMMIT).skip_to("begin")
+    return first, play.batch("second worker", size=1, may_wait_for=A_COMMIT)
 
 
 @scenario(orders=220)

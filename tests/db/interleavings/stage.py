@@ -17,7 +17,7 @@ class Stage:
         self._clients = {}
 
     def client(self, name, login):
-        if name not in self._clients:
+        if name not in self._clients or not self._clients[name].is_connected:
             if login == "web":
                 connection = self.site.connect(login)
                 pid = connection.info.backend_pid

@@ -1,11 +1,10 @@
 """Steps sessions through every order, as PostgreSQL's isolation tester does."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from itertools import count
 
 from tests.db.harness.processes import PATIENCE
-
 
 # What a session may wait for. Anything else is a stall: G15 for a writer, D46 for a worker.
 NOTHING = ()
@@ -23,6 +22,7 @@ class Client:
     def __init__(self, name, connection, pid):
         self.name, self.connection, self.pid = name, connection, pid
         self.thread = ThreadPoolExecutor(1)
+        self.is_connected = True
 
 
 class Session:
@@ -107,8 +107,9 @@ class Stepper:
         deadline = time.monotonic() + PATIENCE
         while running := self._running():
             assert time.monotonic() < deadline, "a step neither ends nor waits"
-            busy = [session for session in running if not session.waits_for]
-            wait([session.running for session in busy or running], 0.004 if busy else 0)
+            # Only to spare the server needless looks. No outcome depends on it.
+            pause = 0.0005 if all(session.waits_for for session in running) else 0.01
+            wait([session.running for session in running], pause, FIRST_COMPLETED)
             if ended := [session for session in running if session.running.done()]:
                 for session in ended:
                     session.end_step()
@@ -116,17 +117,14 @@ class Stepper:
                 for session in running:
                     session.waits_for = causes[session.client.pid]
                 return
-            else:
-                for session in running:
-                    session.waits_for = None
 
     def _running(self):
         return [session for session in self._sessions if session.running]
 
     def _abandon(self):
         """Rolls back whatever a violation has left open."""
-        closing = {s.client.thread.submit(s.steps.close): s for s in self._sessions if s.next_step}
-        while left := wait(closing, 0.05).not_done:
-            for session in map(closing.get, left):
-                if session.running and not session.running.done():
-                    self._waits.cancel(session.client.pid)
+        for session in self._running():
+            self._waits.disconnect(session.client.pid)
+            session.client.is_connected = False
+        for session in self._sessions:
+            session.client.thread.submit(session.steps.close).result()

@@ -14,7 +14,10 @@ _HOLD_WAIT = """
 # In place of its sleep, a poll queues for a lock that the stepper has.
 _NAP = "pg_advisory_lock(0, pg_backend_pid()), pg_advisory_unlock(0, pg_backend_pid())"
 
-# A wait of 1 ms is only a try, and the stepper must not take it for a wait.
+_LONG_TIMEOUT = r"SET lock_timeout TO '\d+s'"
+# This only tries a lock. The connection's name shows it, or it could be taken for a wait.
+_SHORT_TIMEOUT = r"(SET|set local) lock_timeout (?:TO|=) '1ms'(;?)"
+
 _WAITS = """
     select pid, waitstart, case
         when (locktype, classid, objid, objsubid) = ('advisory', 0, pid, 2) then 'a fence'
@@ -62,8 +65,8 @@ class Waits:
     def poll_once(self, pid):
         self._admin.execute("select pg_advisory_unlock(0, %s), pg_advisory_lock(0, %s)", [pid, pid])
 
-    def cancel(self, pid):
-        self._admin.execute("select pg_cancel_backend(%s)", [pid])
+    def disconnect(self, pid):
+        self._admin.execute("select pg_terminate_backend(%s, %s)", [pid, 1000 * PATIENCE])
 
 
 def stop_clocks(site):
@@ -71,8 +74,8 @@ def stop_clocks(site):
     admin = site.admin
     admin.execute(_HOLD_WAIT)
     rewrite(admin, ".*", r"pg_sleep\([\d.]+\)", _NAP)
-    rewrite(admin, ".*", r"SET lock_timeout TO '\d+s'", "")
-    rewrite(admin, ".*", r"SET lock_timeout TO '1ms'", r"\g<0> SET application_name TO 'trying'")
+    rewrite(admin, ".*", _LONG_TIMEOUT, "set lock_timeout = 0 set application_name = 'waiting'")
+    rewrite(admin, ".*", _SHORT_TIMEOUT, r"\g<0> \1 application_name = 'trying'\2")
     # The stepper finds deadlocks itself, also those that pass through a poll.
     admin.execute(f"alter database {site.database} set deadlock_timeout = '1 d'")
     # What arranges a scenario is not stepped, and must not poll for ever if that goes wrong.

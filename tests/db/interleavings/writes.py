@@ -45,6 +45,11 @@ def release(login):
     return statement("release", update, login, ends=(Held(login),))
 
 
+def reactivate(login):
+    update = "update legal_holds set active = true, released_at = null where tenant_id = %s"
+    return statement("reactivate the hold", update, login, makes=(Held(login),))
+
+
 def pause(login):
     return Write("pause", lambda db: pauses.pause(db, login, "responder"), makes=(Paused(login),))
 
@@ -86,6 +91,10 @@ def move_run(tenant, to):
     move = "update release_runs set repository_id = %s where id = %s"
     heir = Inherits(to.login, former=tenant.login)
     return statement("move the run", move, to.repository_id, tenant.run_id, makes=(heir,))
+
+
+def delete_run(tenant):
+    return statement("delete the run", "delete from release_runs where id = %s", tenant.run_id)
 
 
 def delete_installation(tenant):
