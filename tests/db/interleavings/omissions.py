@@ -50,7 +50,7 @@ LOCKS = {
     "a deleted installation's owner lock": Omission(
         "G15", scenarios.deletion_of_the_installation, "guard_fenced_parent", _STOP_FENCES
     ),
-    # It locks some other path instead, since it needs to get a lock.
+    # A writer polls until it has a lock, so it is given that of another path.
     "the writer's path lock": Omission(
         "G1", scenarios.held_tenants_artifact_on_the_path, "admit", r"span_start\(", "span_start(~"
     ),
@@ -75,6 +75,13 @@ CHECKS = {
         "begin_batch",
         r"boardreadyops_begin_artifact_unlink\(.*?\)",
         "'authorized'",
+    ),
+    "begin's look for a live artifact": Omission(
+        "G1",
+        scenarios.artifact_on_the_path_under_repeatable_read,
+        "judge",
+        r"exists \(select from artifacts .*\)",
+        "false",
     ),
     "the fence's flush": Omission("G2", scenarios.release, "judge", r"perform commit_durably\(\);"),
     "the guards of a fenced job": Omission(

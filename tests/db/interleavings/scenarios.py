@@ -7,6 +7,8 @@ ORDERS = {}
 
 
 def scenario(orders):
+    """`orders` changes when a session waits at other steps. If it falls, find out why."""
+
     def register(arrange):
         ORDERS[arrange] = orders
         return arrange
@@ -150,8 +152,8 @@ def held_tenants_job_on_the_path(play):
 
 
 @scenario(orders=52)
-def held_tenants_artifact_under_repeatable_read(play):
-    write = writes.add_artifact(play.held_tenant(), play.queued_file(play.tenant()))
+def artifact_on_the_path_under_repeatable_read(play):
+    write = writes.add_artifact(play.tenant(), play.queued_file(play.tenant()))
     return play.batch(), play.application(writes.take_snapshot(), write, may_fail_with="40001")
 
 

@@ -2,7 +2,7 @@
 
 from tests.db.interleavings import timeless
 from tests.db.interleavings.play import Play
-from tests.db.interleavings.stepper import Client, Orders, Stepper
+from tests.db.interleavings.stepper import Client, Stepper, every_order
 
 _PID = "select pg_backend_pid() as pid"
 
@@ -31,7 +31,7 @@ class Stage:
 
     def play_every_order(self, scenario):
         """Returns their number, or raises with the steps of the first that goes wrong."""
-        return len([self._play(scenario, choose) for choose in Orders()])
+        return len([self._play(scenario, choose) for choose in every_order()])
 
     def _play(self, scenario, choose):
         play = Play(self)

@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from itertools import count
+from dataclasses import dataclass
 
 from tests.db.harness.processes import PATIENCE
 
@@ -47,29 +47,31 @@ class Session:
         self.next_step = ended.result()
 
 
-class Orders:
-    """A depth-first walk. Each order replays the one before it, up to its last open choice."""
+@dataclass
+class _Fork:
+    choices: list
+    taken: int = 0
 
-    def __init__(self):
-        self._path = []  # for each step, the choices that it had and the one taken
 
-    def __iter__(self):
-        while True:
-            self._depth = count()
-            yield self._choose
-            while self._path and self._path[-1][1] == len(self._path[-1][0]) - 1:
-                self._path.pop()
-            if not self._path:
-                return
-            self._path[-1][1] += 1
+def every_order():
+    """Yields a chooser for each order. It replays the last one, up to its last untried choice."""
+    path = []
 
-    def _choose(self, sessions):
+    def choose(sessions):
         choices = [(session.client.name, session.next_step) for session in sessions]
-        if (depth := next(self._depth)) == len(self._path):
-            self._path.append([choices, 0])
-        earlier, taken = self._path[depth]
-        assert choices == earlier, "the same steps led elsewhere, so orders could be missed"
-        return sessions[taken]
+        if (fork := next(replay, None)) is None:
+            path.append(fork := _Fork(choices))
+        assert choices == fork.choices, "the same steps led elsewhere, so orders could be missed"
+        return sessions[fork.taken]
+
+    while True:
+        replay = iter(path.copy())
+        yield choose
+        while path and path[-1].taken == len(path[-1].choices) - 1:
+            path.pop()
+        if not path:
+            return
+        path[-1].taken += 1
 
 
 class Stepper:
