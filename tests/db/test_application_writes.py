@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+from fence_db.protocol.batches import PROTOCOL
 from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
 from tests.support import application, seed
@@ -131,9 +132,7 @@ def test_g15_no_fence_begins_on_a_run_between_its_guard_and_its_cascade(site):
         site.owner.execute("select pg_advisory_xact_lock(1)")
         deleted = site.background.submit(editor.execute, "delete from release_runs")
         site.wait_until_blocked(editor, deleted)
-        claim = (
-            "select from deletion_cutover.claim_batch('w', 1, deletion_cutover.worker_protocol())"
-        )
+        claim = f"select from deletion_cutover.claim_batch('by-hand', 1, {PROTOCOL})"
         assert site.connect("worker").execute(claim).fetchall() == []
     assert (deleted.result().rowcount, site.kept([job])) == (1, [job])
 

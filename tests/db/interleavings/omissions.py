@@ -30,10 +30,10 @@ _TURN = r"perform take_turn\(\);"
 LOCKS = {
     "the hold's tenant lock": Omission("G1", scenarios.hold_on_a_co_owner, "admit_hold", _LOCK),
     "begin's tenant lock": Omission(
-        "G1", scenarios.hold_on_a_co_owner, "try_tenant", r"and pg_try_advisory.*"
+        "G1", scenarios.hold_on_a_co_owner, "try_owner", r"else .*", "else 1"
     ),
     "begin's owner lock": Omission(
-        "G1", scenarios.transfer_to_a_held_tenant, "try_tenant", r"pg_try_advisory.*\s+and"
+        "G1", scenarios.transfer_to_a_held_tenant, "try_owner", r"then .*", "then 1"
     ),
     "a transfer's owner lock": Omission(
         "G1", scenarios.transfer_to_a_held_tenant, "guard_transfer", _STOP_FENCES
@@ -42,7 +42,7 @@ LOCKS = {
         "G1", scenarios.rename_of_a_co_owner_to_a_held_name, "guard_rename", _STOP_FENCES
     ),
     "a rename's lock on the new name": Omission(
-        "G15", scenarios.rename_to_the_owners_name, "guard_rename", _LOCK
+        "G15", scenarios.rename_to_the_owners_name, "guard_rename", r", nullif\(new_name, ''\)"
     ),
     "a deleted run's owner lock": Omission(
         "G15", scenarios.deletion_of_the_run, "guard_fenced_parent", _STOP_FENCES
@@ -80,7 +80,7 @@ CHECKS = {
         "G1",
         scenarios.artifact_on_the_path_under_repeatable_read,
         "judge",
-        r"exists \(select from artifacts .*\)",
+        r"job.key = any\(live\)",
         "false",
     ),
     "the fence's flush": Omission("G2", scenarios.release, "judge", r"perform commit_durably\(\);"),
