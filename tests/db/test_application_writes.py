@@ -102,6 +102,30 @@ def test_g15_an_import_under_an_old_snapshot_lands_unless_it_meets_a_fence(site,
         seed.add_artifact(site.web, globex, job.path)
 
 
+@pytest.mark.parametrize("deferred", [0, 1])
+def test_a_path_stays_locked_while_either_of_a_batchs_jobs_on_it_is_fenced(site, deferred):
+    (job,), globex = site.queue(), site.tenant("globex")
+    ids = sorted([job.id, seed.add_job(site.web, job.tenant, job.path).id])
+    other_upload = "update artifact_deletion_jobs set artifact_bytes = 1 where id = %s"
+    site.owner.execute(other_upload, [ids[deferred]])
+    with site.web.transaction(force_rollback=True):
+        site.web.execute("set transaction isolation level repeatable read; select 1")
+        _, go_on = site.park_worker("after unlink")
+        with refused("40001"):
+            seed.add_artifact(site.web, globex, job.path)
+    go_on()
+    wait_for(lambda: not site.rows("select from deletion_cutover.path_locks"), "the lock to go")
+
+
+def test_a_job_whose_run_had_another_owner_is_new_to_a_fence(site):
+    (job,), former = site.queue(), site.tenant("globex")
+    move = "update release_runs set repository_id = %s where id = %s"
+    site.web.execute(move, [job.tenant.repository_id, former.run_id])
+    site.fence(job)
+    with refused():
+        seed.add_job(site.web, job.tenant._replace(run_id=former.run_id), job.path)
+
+
 def test_g15_a_former_namesakes_stuck_fence_refuses_no_rename(site):
     (job,), stranger = site.queue("shared-name"), site.tenant("shared-name")
     application.rename(site.web, job.tenant, "acme")

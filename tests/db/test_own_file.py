@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.db.harness.processes import wait_for
+from tests.db.harness.processes import wait_for, with_mount
 from tests.db.harness.site import MARKER
 from tests.support import seed
 from tests.support.cluster.shell import run
@@ -149,6 +149,8 @@ def test_d42_a_mount_point_with_a_stray_upload_is_doubted_among_healthy_jobs(sit
     down = [job for job in jobs if job.tenant == tenants[0]]
     stray = f"{tenants[0].run_id}/0/stray"
     seed.write_files(site.root, [stray, *(job.path for job in jobs if job not in down)])
+    seed.add_job(site.web, tenants[0], stray)
+    seed.write_files(site.root, [f"{stray}-2"])
     site.drain(BOARDREADYOPS_ARTIFACT_DELETION_CONCURRENCY=1)
     assert site.causes(down) == ["file_missing"] * 20
 
@@ -180,7 +182,23 @@ def test_d42_a_root_that_is_swapped_in_mid_batch_gets_no_false_record(site):
     shutil.copytree(site.root.rename(site.folder / "former"), site.root)
     go_on()
     assert worker.wait() == 1
-    assert (site.outcomes(jobs), site.unresolved()) == (["available"] * 3, [])
+    assert (site.outcomes(jobs), len(site.unresolved())) == (["available"] * 3, 3)
+
+
+def test_d42_a_mount_that_is_gone_stops_deletion_although_a_copy_lies_beneath_it(site):
+    fenced, *jobs = site.queue(count=4)
+    beneath = site.root / fenced.tenant.run_id
+    mounted = {"prefix": with_mount(shutil.copytree(beneath, site.folder / "disk"), beneath)}
+    site.unlink_worker("storage", "adopt", **mounted)
+    lease = site.fence(fenced)
+    (site.root / fenced.path).unlink()
+
+    assert "mounted below the root" in site.drain(exits=1).text
+    assert site.settle(lease.worker, "--stopped", "--yes", exits=1).json["left"] == 1
+    assert site.outcomes(jobs) == ["available"] * 3
+    site.settle(lease.worker, "--stopped", "--yes", **mounted)
+    site.drain(**mounted)
+    assert (site.kept(jobs), list(site.folder.glob("disk/**/*.bin"))) == (jobs, [])
 
 
 def test_d42_scattered_missing_files_complete(site):
@@ -214,6 +232,7 @@ def test_d42_a_copy_that_lacks_the_newest_uploads_erases_nothing(site, copy):
         site.unlink_worker("storage", "adopt")
     former = {"ARTIFACT_STORAGE_ROOT": shutil.copytree(site.root, site.folder / "former")}
     paths = add_uploads(site, site.root)
+    seed.add_tenants(site.web, [f"its-run-has-no-artifact-{number}" for number in range(60)])
     # The copy has an earlier file under one of their names, and the same under another.
     seed.write_files(site.folder / "former", paths[:2])
     (site.folder / "former" / paths[0]).write_bytes(CONTENT)

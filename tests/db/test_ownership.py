@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.db.harness.processes import wait_for
+from tests.db.harness.processes import obeying_permissions, wait_for
 from tests.support import application, seed
 
 # Each takes the held tenant's artifact away from the path, and queues no job.
@@ -207,6 +207,19 @@ def test_d41_a_symlink_that_comes_after_adoption_is_found_and_outlasts_a_lost_mo
     site.let_time_pass()
     site.drain()
     assert site.kept([job]) == []
+
+
+def test_d41_nothing_goes_while_a_directory_that_may_have_symlinks_cannot_be_listed(site):
+    jobs, user = site.queue(count=3), {"prefix": obeying_permissions()}
+    for name in ("closed", "lost+found"):
+        (site.root / name).mkdir(mode=0o100)
+        site.callback((site.root / name).chmod, 0o700)
+    assert "--skip-unreadable" in site.drain(exits=1, **user).text
+    site.unlink_worker("storage", "adopt", exits=1, **user)
+    assert site.kept(jobs) == jobs
+    site.unlink_worker("storage", "adopt", "--skip-unreadable", **user)
+    site.drain(**user)
+    assert site.kept(jobs) == []
 
 
 def test_d39_a_file_that_was_taken_for_missing_keeps_its_owner(site):

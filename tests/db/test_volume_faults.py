@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.db.harness.processes import BIN, failing_syscall, wait_for
+from tests.db.harness.processes import BIN, failing_syscall, wait_for, with_mount
 from tests.support import seed
 
 
@@ -20,12 +20,6 @@ def assert_cost_nothing(site):
     wait_for(lambda: not site.unresolved(), "the fences to settle")
     assert site.rows("select from artifact_deletion_jobs where status = 'dead_letter'") == []
     assert site.rows("select from deletion_cutover.quarantines") == []
-
-
-def mounted_read_only(directory):
-    """The words before a command, so that it alone sees `directory` as a read-only mount."""
-    script = 'mount --bind -o ro "$0" "$0" && exec "$@"'
-    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, directory]
 
 
 @pytest.mark.parametrize("count", [1, 50])
@@ -46,14 +40,14 @@ def test_d43_a_subtree_that_fails_costs_no_attempt_and_stops_no_other(site, faul
     jobs, others = adopted_backlog(site, 5), site.queue("globex", 5)
     directory = (site.root / jobs[0].path).parent
     if fault == "read-only":
-        site.drain(prefix=mounted_read_only(directory))
+        site.drain(prefix=with_mount(directory, directory, "ro"))
     else:
         site.drain(prefix=failing_syscall("statx", "error=ESTALE", only=directory))
     assert (site.causes(jobs), site.kept(others)) == (["file_unreachable"] * 5, [])
     assert ({site.job(job).attempt_count for job in jobs}, len(site.fences())) == ({0}, 5)
 
     site.let_time_pass()
-    site.drain()
+    site.drain(prefix=with_mount(directory, directory))
     assert site.kept(jobs) == []
 
 

@@ -135,10 +135,13 @@ def adopt(
     no_uploads: Annotated[
         bool, typer.Option("--no-uploads", help="New artifacts are stored elsewhere, not here.")
     ] = False,
+    skip_unreadable: Annotated[
+        bool, typer.Option("--skip-unreadable", help="No artifact lies where it cannot look.")
+    ] = False,
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
     from fence_db.protocol import volumes
-    from unlink_worker import marker, symlinks, uploads, witness
+    from unlink_worker import marker, survey, uploads, witness
 
     db, root = _open()
     if not no_uploads:
@@ -147,7 +150,7 @@ def adopt(
     if replace:
         witness.keep_only_latest(root)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
-    symlinks.survey(db, root, volume)
+    survey.survey(db, root, volume, skip_unreadable=skip_unreadable)
     print("The database knows this volume.")
 
 

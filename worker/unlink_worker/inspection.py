@@ -5,12 +5,10 @@ import hashlib
 import os
 import stat
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from os.path import dirname
 
 from fence_db.protocol.batches import Finding, Job
 from unlink_worker import marker
@@ -48,7 +46,7 @@ class Inspector:
         self._storage = storage
         self._relay = relay
         # For each directory, and under None for all, the absent files since one was last there.
-        self._absent: Counter[str | None] = Counter()
+        self._absent: dict[str | None, list[str]] = {}
 
     def inspect(self, jobs: Sequence[Job]) -> Inspection:
         inspection = Inspection()
@@ -64,10 +62,8 @@ class Inspector:
                 inspection.postponed.add(job.id)
             elif found:
                 inspection.findings[job.id] = found
-        absent = [job for job in seen if seen[job] == "absent"]
-        present = [job for job in seen if job.id in inspection.own_files]
-        for job in self._in_a_run(absent, present):
-            inspection.findings[job.id] = "absent_with_directory"
+        for job_id in self._in_a_run(seen, inspection):
+            inspection.findings[job_id] = "absent_with_directory"
         return inspection
 
     def _see(self, jobs: Sequence[Job]) -> dict[Job, _Seen | Future[_Seen]]:
@@ -86,18 +82,19 @@ class Inspector:
         compared = self._relay.run(list(changed.values()), _READ_PATIENCE)
         return seen | dict(zip(changed, compared, strict=True))
 
-    def _in_a_run(self, absent: list[Job], present: list[Job]) -> list[Job]:
+    def _in_a_run(self, jobs: Iterable[Job], inspection: Inspection) -> set[str]:
         """A stray upload can make a bare mount point look like a directory in use."""
         if len(self._absent) > _MOST_DIRECTORIES:
             self._absent.clear()
-        self._absent.update(place for job in absent for place in (None, dirname(job.path)))
-        for job in present if self._absent else []:
-            del self._absent[None], self._absent[dirname(job.path)]
-        return [
-            job
-            for job in absent
-            if self._absent[None] >= _RUN or self._absent[dirname(job.path)] >= _RUN_IN_DIRECTORY
-        ]
+        doubted: set[str] = set()
+        for job in jobs:
+            for place, length in ((None, _RUN), (job.path.rpartition("/")[0], _RUN_IN_DIRECTORY)):
+                if job.id in inspection.own_files:
+                    self._absent.pop(place, None)
+                elif inspection.findings.get(job.id) == "absent":
+                    run = self._absent[place] = [*self._absent.get(place, []), job.id][-length:]
+                    doubted.update(run if len(run) == length else [])
+        return {job_id for job_id in doubted if inspection.findings.get(job_id) == "absent"}
 
 
 def _look(directory: Directory, name: bytes, deadline: float) -> _Seen:

@@ -27,6 +27,10 @@ class Entry(NamedTuple):
     changed: float
     modified: float
 
+    @property
+    def is_mount_point(self) -> bool:
+        return bool(self.attributes & _MOUNT_POINT)
+
     def is_still(self, earlier: "Entry | None") -> bool:
         return earlier is not None and (self.inode, self.size, self.modified) == (
             earlier.inode,
@@ -64,7 +68,7 @@ class Obstacles:
             return self.for_all or "The directory is sticky, and the file is another user's."
         if file.attributes & _IMMUTABLE_OR_APPEND_ONLY:
             return "The file is immutable or append-only."
-        if file.attributes & _MOUNT_POINT:
+        if file.is_mount_point:
             return "The file is a mount point."
         return self.for_all
 

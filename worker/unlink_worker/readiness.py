@@ -15,7 +15,7 @@ from unlink_worker import marker, settings, witness
 from unlink_worker.errors import WorkerError
 from unlink_worker.relay import Relay
 from unlink_worker.storage import Storage
-from unlink_worker.uploads import require_uploads
+from unlink_worker.uploads import PATIENCE, require_uploads
 
 _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS = 5
 
@@ -42,10 +42,13 @@ class Readiness:
                 raise WorkerError("RootReplaced", "the storage root was moved or remounted")
             if not self._volume or marker.read(self._storage) != self._volume:
                 self._volume = marker.recognise(db, self._storage)
+            self._relay.require_few_hung()
             if time.monotonic() >= self._look_for_uploads_at:
-                self._relay.require_few_hung()
                 require_uploads(db, self._storage, self._volume, self._relay)
+                self._storage.mounts = volumes.mounts(db, self._volume)
                 self._look_for_uploads_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS
+            if self._relay.run([self._storage.has_lost_a_mount], PATIENCE) != [False]:
+                raise _lost_mount()
             if obstacle := self._storage.obstacle(""):
                 _require_none([_not_erasable(obstacle)])
             self.has_passed = True
@@ -70,6 +73,9 @@ def require_volume_in_use(db: Database, storage: Storage) -> None:
         )
     witness.require_latest(db, storage, volume)
     require_uploads(db, storage, volume)
+    storage.mounts = volumes.mounts(db, volume)
+    if storage.has_lost_a_mount():
+        raise _lost_mount()
 
 
 def preflight() -> list[Problem]:
@@ -114,6 +120,14 @@ def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
         yield Problem(error.reason, str(error))
     obstacles = set(map(storage.obstacle, ["", *volumes.sample_paths(db)]))
     yield from map(_not_erasable, sorted(filter(None, obstacles)))
+
+
+def _lost_mount() -> WorkerError:
+    return WorkerError(
+        "MountMissing",
+        "a file system that was mounted below the root is gone or does not answer. If it is gone "
+        "for good, run `unlink-worker storage adopt --replace`",
+    )
 
 
 def _not_erasable(obstacle: str) -> Problem:

@@ -21,7 +21,7 @@ from unlink_worker.lane import Lane
 from unlink_worker.log import close_log, log
 from unlink_worker.readiness import Readiness
 from unlink_worker.storage import Storage
-from unlink_worker.symlinks import Surveyor
+from unlink_worker.survey import Surveyor
 from unlink_worker.volume_faults import VolumeFaults
 from unlink_worker.witness import Witness
 

@@ -96,6 +96,8 @@ class Directory:
 class Storage:
     def __init__(self, root: str) -> None:
         self.path = root
+        # Below the root, as the last survey knew them.
+        self.mounts: list[str] = []
         try:
             self.root = os.open(root, _DIRECTORY)
         except OSError as error:
@@ -109,6 +111,18 @@ class Storage:
             return not os.path.samestat(os.stat(self.path), os.fstat(self.root))
         except OSError as error:
             return error.errno in (errno.ENOENT, errno.ESTALE)
+
+    def has_lost_a_mount(self) -> bool:
+        """Its files would pass for erased, or an old copy beneath it would show."""
+        for path in self.mounts:
+            try:
+                if not entry(self.root, path.encode()).is_mount_point:
+                    return True
+            except OSError as error:
+                # After any other error, its files cannot be reached either.
+                if error.errno == errno.ENOENT:
+                    return True
+        return False
 
     def places(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, tuple[Directory, bytes] | None]]:
         """Each job's directory and name, or None if it may not be erased. Touches nothing yet."""

@@ -1,5 +1,6 @@
 """Telling a fault of the volume from a fault of one file, by what became of a batch."""
 
+import os
 import time
 from contextlib import suppress
 from functools import partial
@@ -10,9 +11,10 @@ from unlink_worker import marker, witness
 from unlink_worker.erasure import PATIENCE, READ_ONLY
 from unlink_worker.errors import WorkerError
 from unlink_worker.relay import Relay
-from unlink_worker.storage import Storage
+from unlink_worker.storage import MARKER, Storage
 
 _TROUBLED = ("retry", "uncertain")
+_REPLACED = "The root was replaced by a copy, which may still have the file."
 
 # The longest wait between two trials. One that ends uncertain leaves a fence for a person.
 _PATIENCE_SECONDS = {"retry": 60, "uncertain": 600}
@@ -48,8 +50,10 @@ class VolumeFaults:
         (root,) = relay.run([partial(self._look_at_root, volume)], PATIENCE)
         untried = set() if root == "fine" else {"missing", "retry"}
         if root == "replaced":
-            # The files went from a copy that is no longer in use.
-            untried.add("deleted")
+            attempts = [
+                Attempt(a.job, "uncertain", _REPLACED) if a.result == "deleted" else a
+                for a in attempts
+            ]
 
         is_read_only = any(attempt.message == READ_ONLY for attempt in troubled)
         if any(attempt.result == "deleted" for attempt in attempts):
@@ -67,9 +71,11 @@ class VolumeFaults:
         self._fault, self._try_at = fault, time.monotonic() + self._wait
 
     def _look_at_root(self, volume: str) -> Literal["fine", "failing", "replaced"]:
-        if self._storage.was_replaced():
-            return "replaced"
+        storage = self._storage
+        if storage.was_replaced():
+            return "replaced" if os.path.exists(os.path.join(storage.path, MARKER)) else "failing"
         with suppress(WorkerError):
-            if marker.read(self._storage) == volume and not self._storage.obstacle(""):
+            is_whole = marker.read(storage) == volume and not storage.has_lost_a_mount()
+            if is_whole and not storage.obstacle(""):
                 return "fine"
         return "failing"

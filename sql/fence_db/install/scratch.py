@@ -168,7 +168,7 @@ def _batch(db: Database) -> None:
     batches.record(attempts, hurried=False)
     batches.settle(attempts)
     batches.give_back_all()
-    volumes.record_symlinks(db, volume, {"link": "target"})
+    volumes.record_survey(db, volume, {"link": "target"}, ["mount"])
     volumes.newest_uploads(db, volume)
 
 

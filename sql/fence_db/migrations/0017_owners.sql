@@ -32,6 +32,8 @@ create index on symlinks (target_key);
 create unlogged table path_locks (
     span int8range not null,
     job_id text,
+    -- All of the batch's jobs on this path, if there are several.
+    sharers text[],
     exclude using spgist (span with &&)
 );
 create index on path_locks (job_id) where job_id is not null;

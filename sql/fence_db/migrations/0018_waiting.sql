@@ -14,5 +14,7 @@ create table absences (
 );
 create index on absences (at) where not doubted;
 
--- The volume whose symlinks are known, and the one on which a person said to expect no new file.
-alter table witness add surveyed uuid, add gets_no_uploads uuid;
+-- The volume that was searched for symlinks, with the mount points that were seen below its root.
+-- And the volume on which a person said to expect no new file.
+alter table witness
+    add surveyed uuid, add mounts text[] not null default '{}', add gets_no_uploads uuid;

@@ -24,7 +24,11 @@ _SAMPLE = """
 _NEWEST_UPLOADS = """
     set local row_security = off;
     select storage_path, bytes from unnest(array['standard', 'safe']) mode, lateral (
-        select id from public.release_runs where trust_mode = mode order by started_at desc limit 50
+        select id from (
+            select id from public.release_runs where trust_mode = mode
+            order by started_at desc limit 5000
+        ) recent
+        where exists (select from public.artifacts where run_id = recent.id offset 0) limit 50
     ) run, lateral (
         select storage_path, bytes, uploaded_at from public.artifacts
         where run_id = run.id and uploaded_at < now() - interval '1 minute'
@@ -36,7 +40,8 @@ _NEWEST_UPLOADS = """
 _EXPECT_NO_UPLOADS = "update deletion_cutover.witness set gets_no_uploads = %s"
 
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
-_RECORD_SYMLINKS = "select deletion_cutover.record_symlinks(%s, %s)"
+_RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[])"
+_MOUNTS = "select unnest(mounts) from deletion_cutover.witness where surveyed = %s"
 
 _KNOWN = "select volume::text from deletion_cutover.state"
 _REGISTER = "update deletion_cutover.state set volume = %s where volume is not distinct from %s"
@@ -70,5 +75,9 @@ def is_surveyed(db: Database, volume: str) -> bool:
     return bool(db.one(_IS_SURVEYED, [volume]).yes)
 
 
-def record_symlinks(db: Database, volume: str, targets: Mapping[str, str]) -> None:
-    db.run(_RECORD_SYMLINKS, [volume, json.dumps(targets)], timeout=120)
+def record_survey(db: Database, volume: str, targets: Mapping[str, str], mounts: list[str]) -> None:
+    db.run(_RECORD_SURVEY, [volume, json.dumps(targets), mounts], timeout=120)
+
+
+def mounts(db: Database, volume: str | None) -> list[str]:
+    return [path for (path,) in db.run(_MOUNTS, [volume])]

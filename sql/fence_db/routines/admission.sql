@@ -51,8 +51,7 @@ begin
         ) keys (key, number)
         where id = any(locked) and id not in (select * from fenced_jobs())
     );
-    select lock_paths(array_agg(key), array_agg(id)) into busy
-    from (select key, min(id) as id from unnest(jobs) group by key) paths having count(*) > 0;
+    busy := lock_paths(jobs);
     if busy <> '{}' then
         jobs := array(
             select (

@@ -65,23 +65,6 @@ create or replace function file_keys(path text) returns setof bigint language sq
     )
 $$;
 
--- `targets` maps symlinks to where they lead. One that a search did not see may be on a mount that
--- is down, so only a change of volume forgets any. A stale one can only keep a file.
-create or replace function record_symlinks(marked_volume uuid, targets jsonb) returns void
-language plpgsql as $$
-begin
-    if marked_volume is distinct from (select volume from state) then
-        return;
-    end if;
-    update witness set surveyed = marked_volume where surveyed is distinct from marked_volume;
-    if found then
-        delete from symlinks;
-    end if;
-    insert into symlinks (target_key, link)
-    select file_key(value), key from jsonb_each_text(targets)
-    except select target_key, link from symlinks;
-end $$;
-
 create or replace function repositories_of(run text) returns setof text language sql stable as $$
     select repository_id from release_runs where id = run
     union all

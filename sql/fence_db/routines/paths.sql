@@ -10,27 +10,39 @@ create or replace function span_start(path bigint) returns bigint language sql i
     select path >> 17 << 16
 $$;
 
--- For a begin, with a job for each path. Returns the paths that are being written, or are fenced.
-create or replace function lock_paths(paths bigint[], job_ids text[]) returns bigint[]
+-- For a begin. Returns the paths that are being written, or are fenced.
+create or replace function lock_paths(jobs candidate[]) returns bigint[]
 language plpgsql set lock_timeout = '1ms' as $$
 declare
-    half integer := cardinality(paths) / 2;
+    paths bigint[];
+    half bigint[];
 begin
     insert into path_locks
-    select int8range(span_start(path), span_start(path) + 65536), job_id
-    from unnest(paths, job_ids) wanted (path, job_id);
+    select int8range(span_start(key), span_start(key) + 65536), min(id),
+        case when count(*) > 1 then array_agg(id) end
+    from unnest(jobs) group by key;
     return '{}';
 exception when lock_not_available or exclusion_violation then
-    if half = 0 then
+    paths := array(select distinct key from unnest(jobs));
+    half := paths[:cardinality(paths) / 2];
+    if half = '{}' then
         return paths;
     end if;
-    return lock_paths(paths[:half], job_ids[:half])
-        || lock_paths(paths[half + 1:], job_ids[half + 1:]);
+    return lock_paths(array(select job from unnest(jobs) job where key = any(half)))
+        || lock_paths(array(select job from unnest(jobs) job where key <> all(half)));
 end $$;
 
+-- A lock passes to another of its jobs, if one is fenced.
 create or replace function unlock_paths(job_ids text[]) returns void language plpgsql as $$
+declare
+    freed path_locks;
 begin
-    delete from path_locks where job_id = any(job_ids);
+    for freed in delete from path_locks where job_id = any(job_ids) returning * loop
+        continue when freed.sharers is null;
+        insert into path_locks
+        select freed.span, heir, freed.sharers from unnest(freed.sharers) heir
+        where exists (select from is_fenced(heir) offset 0) order by heir limit 1;
+    end loop;
 end $$;
 
 -- A write waits for a fence on its path, unless it is a job whose owners the fence knows. A writer
@@ -89,8 +101,11 @@ create or replace function admit_jobs() returns trigger language plpgsql as $$
 begin
     perform admit(
         array(
-            select (file_key(storage_path), installation_id, repository_id)::former_claims
-            from added where deletion_outcome is null
+            select claim from added job,
+                job_claims(
+                    lower(storage_path), job.installation_id, job.repository_id, release_run_id
+                ) claim
+            where deletion_outcome is null
         ),
         live => false
     );

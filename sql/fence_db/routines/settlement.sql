@@ -158,7 +158,7 @@ begin
         select tenant from fence_owners where token = any(array(select token from slow));
     end if;
     delete from fence_owners where token = any(array(select token from settled));
-    delete from path_locks where job_id = any(array(select deletion_job_id from settled));
+    perform unlock_paths(array(select deletion_job_id from settled));
     delete from quarantines where token = any(array(select token from settled));
     return null;
 end $$;

@@ -69,3 +69,23 @@ begin
         perform refuse('Rewound', 'the database is older than its volume', 'B4403');
     end if;
 end $$;
+
+-- `targets` maps symlinks to where they lead. What a search did not see may be on a mount that is
+-- down, so only a change of volume forgets anything. What is stale can only keep a file.
+create or replace function record_survey(marked_volume uuid, targets jsonb, seen_mounts text[])
+returns void language plpgsql as $$
+begin
+    if marked_volume is distinct from (select volume from state) then
+        return;
+    end if;
+    update witness set surveyed = marked_volume, mounts = '{}'
+    where surveyed is distinct from marked_volume;
+    if found then
+        delete from symlinks;
+    end if;
+    update witness set mounts = array(select distinct unnest(mounts || seen_mounts))
+    where not mounts @> seen_mounts;
+    insert into symlinks (target_key, link)
+    select file_key(value), key from jsonb_each_text(targets)
+    except select target_key, link from symlinks;
+end $$;

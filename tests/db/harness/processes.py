@@ -33,6 +33,12 @@ def failing_syscall(name, how, only=None):
     return [program("strace"), *quiet, "-e", f"trace={name}", "-e", f"inject={name}:{how}"]
 
 
+def with_mount(source, directory, options="rw"):
+    """The words before a command, so that it alone sees `source` mounted on `directory`."""
+    script = f'mount --bind -o {options} "$0" "$1" && shift && exec "$@"'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, source, directory]
+
+
 def obeying_permissions():
     """The words before a command, so that file modes bind it even as root."""
     dropped = "--bounding-set=-dac_override,-dac_read_search,-fowner"

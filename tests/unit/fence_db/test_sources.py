@@ -12,8 +12,8 @@ RELEASED = {
     "0014_witness": "45279ccb5ed44b3a",
     "0015_refusals": "de84b6ee66d15600",
     "0016_owed_audit": "85206c4c8b894c97",
-    "0017_owners": "3c3e936899ef9713",
-    "0018_waiting": "e89e64ebfdc3845c",
+    "0017_owners": "b90adb1c34be1567",
+    "0018_waiting": "d71247bb13876686",
 }
 
 

@@ -1,4 +1,4 @@
-"""Finding the volume's symlinks. A path through one can give a file another owner."""
+"""Searching the volume for symlinks, which give a file other paths, and for mounts below it."""
 
 import os
 import threading
@@ -13,6 +13,7 @@ from fence_db.protocol import volumes
 from unlink_worker.breaker import Breaker
 from unlink_worker.errors import WorkerError
 from unlink_worker.log import log
+from unlink_worker.obstacles import entry
 from unlink_worker.relay import spawn
 from unlink_worker.storage import Storage, error_name
 
@@ -20,6 +21,7 @@ from unlink_worker.storage import Storage, error_name
 _REST_FACTOR, _SHORTEST_REST = 100, 60
 # A worker that starts waits this long for its own survey, before it goes by an earlier one.
 _PATIENCE = 2
+_OF_THE_FILE_SYSTEM = {b"lost+found", b".snapshot", b".zfs"}
 
 
 class Surveyor:
@@ -57,41 +59,58 @@ class Surveyor:
     def _survey(self, lanes_db: Database, volume: str) -> float:
         began = time.monotonic()
         with Database.like(lanes_db) as db, self._breaker.watching() as note_progress:
-            survey(db, self._storage, volume, note_progress)
+            survey(
+                db,
+                self._storage,
+                volume,
+                skip_unreadable=self._is_known,
+                note_progress=note_progress,
+            )
         return time.monotonic() - began
 
 
 def survey(
-    db: Database, storage: Storage, volume: str, note_progress: Callable[[], None] = lambda: None
+    db: Database,
+    storage: Storage,
+    volume: str,
+    *,
+    skip_unreadable: bool,
+    note_progress: Callable[[], None] = lambda: None,
 ) -> None:
     root = os.path.realpath(os.fsencode(storage.path))
-    links = {}
+    links, mounts = {}, []
     try:
-        for link in _symlinks(root, note_progress):
+        for found in _walk(root, skip_unreadable):
+            note_progress()
             # The database can name no path that is not UTF-8.
             with suppress(UnicodeDecodeError, FileNotFoundError):
-                if (target := _target(root, link)) is not None:
-                    links[os.path.relpath(link, root).decode()] = target.decode()
+                if found.is_symlink() and (target := _target(root, found.path)) is not None:
+                    links[os.path.relpath(found.path, root).decode()] = target.decode()
+                elif _is_directory(found) and entry(storage.root, found.path).is_mount_point:
+                    mounts.append(os.path.relpath(found.path, root).decode())
     except OSError as error:
-        message = f"the volume cannot be searched for symlinks: {error_name(error)}"
+        message = f"uid {os.geteuid()} cannot search the volume for symlinks: {error_name(error)}"
+        if isinstance(error, PermissionError):
+            message += ". If no artifact lies where it may not look, run `unlink-worker storage "
+            message += "adopt --skip-unreadable`"
         raise WorkerError("VolumeUnreadable", message) from None
-    volumes.record_symlinks(db, volume, links)
+    volumes.record_survey(db, volume, links, mounts)
+    storage.mounts = volumes.mounts(db, volume)
 
 
-def _symlinks(root: bytes, note_progress: Callable[[], None]) -> Iterator[bytes]:
+def _walk(root: bytes, skip_unreadable: bool) -> Iterator[os.DirEntry[bytes]]:
     directories = [root]
+    skipped = (FileNotFoundError, NotADirectoryError, *[PermissionError] * skip_unreadable)
     while directories:
-        # Such as lost+found, which the application cannot enter either.
-        with (
-            suppress(PermissionError, FileNotFoundError, NotADirectoryError),
-            os.scandir(directories.pop()) as entries,
-        ):
-            for entry in entries:
-                note_progress()
-                if entry.is_symlink():
-                    yield entry.path
-                elif entry.is_dir():
-                    directories.append(entry.path)
+        with suppress(*skipped), os.scandir(directories.pop()) as entries:
+            for found in entries:
+                if found.name not in _OF_THE_FILE_SYSTEM:
+                    yield found
+                    directories += [found.path] * _is_directory(found)
+
+
+def _is_directory(found: os.DirEntry[bytes]) -> bool:
+    return found.is_dir(follow_symlinks=False)
 
 
 def _target(root: bytes, link: bytes) -> bytes | None:
