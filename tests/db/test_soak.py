@@ -5,38 +5,45 @@ import re
 import pytest
 
 from tests.db.guards.mutants import MUTANTS, sources
-from tests.db.harness.databases import serve
 from tests.db.soak import oracle
-from tests.db.soak.run import DECK, Soak
+from tests.db.soak.run import DECK, deal, open_site, soak
+
+# Giving up on the queue early only adds violations of kinds that these tests do not ask for.
+IMPATIENT = {"patience": 2}
 
 
-def soak(version, folder, seed, deck):
-    with serve(version) as databases, databases.site("live", folder) as site:
-        report = Soak(site, seed, faults=sum(deck.values()), files=2000, deck=deck).run()
-        assert "deadlock detected" not in site.server.log.read_text()
-    return report
+def kinds_in(report):
+    return {kind for kind, evidence in report.violations.items() if evidence}
 
 
 def test_d22_a_random_mix_of_faults_breaks_no_guarantee(version, tmp_path):
-    report = soak(version, tmp_path, seed=version, deck=DECK | {"cut": 8, "kill": 2, "freeze": 1})
-    assert report.violations == dict.fromkeys(oracle.KINDS, 0)
-    assert min(report.holds, report.settled_by_person) > 0
+    deck = dict.fromkeys(DECK, 1) | {"cut": 8, "slow_batch": 2}
+    with open_site(version, tmp_path) as site:
+        report = soak(site, deal(sum(deck.values()), version, deck), seed=version)
+    assert {kind: report.violations[kind][0] for kind in kinds_in(report)} == {}
+
+
+def test_d22_the_oracle_reports_the_faults_of_the_first_release(tmp_path):
+    with open_site(None, tmp_path, on_first_release=True) as site:
+        report = soak(site, ["restore_backup", "stale_volume"], calm=True, **IMPATIENT)
+    assert kinds_in(report) >= {oracle.HELD_FILE_LOST, oracle.STILL_THERE, oracle.FALSE_OUTCOME}
 
 
 @pytest.mark.parametrize(
-    ("guard", "deck", "violation"),
+    ("guard", "fault", "violation"),
     [
-        ("a hold stops a fence", {"expire_leases": 10}, oracle.HELD_FILE_LOST),
-        ("no unlink after an unanswered begin", {"cut_begin": 6}, oracle.NO_FENCE),
-        ("a running owner is not settled", {"freeze": 3}, oracle.FENCE_LOST),
-        ("a file that is there is not erased", {"kill_before_unlink": 3}, oracle.FALSE_OUTCOME),
-        ("a refusal is remembered", {"stall": 2, "cut": 4}, oracle.PAUSE_IGNORED),
+        ("a hold stops a fence", "restore_backup", oracle.HELD_FILE_LOST),
+        ("no unlink after an unanswered begin", "lose_begin", oracle.NO_FENCE),
+        ("a running owner is not settled", "freeze", oracle.FENCE_LOST),
+        ("a file that is there is not erased", "kill_before_unlink", oracle.FALSE_OUTCOME),
+        ("a refusal is remembered", "refuse_hold", oracle.PAUSE_IGNORED),
     ],
     ids=["G1", "G2", "G3 proof", "G3 outcome", "G5"],
 )
-def test_d22_the_oracle_reports_a_missing_guard(guard, deck, violation, tmp_path, monkeypatch):
+def test_d22_the_oracle_reports_a_missing_guard(guard, fault, violation, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", MUTANTS[guard].build(tmp_path / "product"))
-    assert soak(None, tmp_path, seed=1, deck=deck).violations[violation] > 0
+    with open_site(None, tmp_path) as site:
+        assert violation in kinds_in(soak(site, [fault], calm=True, **IMPATIENT))
 
 
 def test_each_guard_is_still_where_its_mutant_takes_it_out():

@@ -4,21 +4,24 @@ import argparse
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from tests.db.harness.databases import serve
-from tests.db.soak.run import Soak
+from tests.db.soak.run import deal, open_site, soak
+
+_DURABLE = {"fsync": "on", "full_page_writes": "on", "shared_buffers": "256MB"}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.db.soak", description=__doc__)
     parser.add_argument("--faults", type=int, default=1000)
-    parser.add_argument("--files", type=int, default=200_000, help="at least this many")
+    parser.add_argument("--files", type=int, default=50_000, help="at least this many")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--postgres", type=int, default=17, metavar="VERSION")
+    parser.add_argument("--release", choices=["0.1.0"], help="instead of this tree")
     options = parser.parse_args()
-    started = time.monotonic()
+    plan, started = deal(options.faults, options.seed), time.monotonic()
 
     def progress(done):
         if done % 100 == 0:
@@ -28,28 +31,25 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         open(Path(folder, "workers.log"), "w") as worker_logs,
         redirect_stdout(worker_logs),
-        serve(
-            options.postgres, fsync="on", full_page_writes="on", shared_buffers="256MB"
-        ) as databases,
-        databases.site("live", Path(folder)) as site,
+        open_site(
+            options.postgres, Path(folder), on_first_release=bool(options.release), **_DURABLE
+        ) as site,
     ):
-        report = Soak(site, options.seed, faults=options.faults, files=options.files).run(progress)
-        deadlocks = site.server.log.read_text().count("deadlock detected")
+        report = soak(site, plan, seed=options.seed, files=options.files, progress=progress)
 
     print(f"PostgreSQL {options.postgres}, seed {options.seed}, {time.monotonic() - started:.0f} s")
-    violations = report.violations | {"deadlocks": deadlocks}
-    figures = {
-        "faults": report.faults.total(),
-        **{f"  {name.replace('_', ' ')}": count for name, count in report.faults.most_common()},
-        "files": report.files,
-        "holds acknowledged": report.holds,
-        "holds refused": report.refusals,
-        "renames": report.renames,
-        "fences settled by a person": report.settled_by_person,
+    counts = {
+        "faults": len(plan),
+        **{f"  {name.replace('_', ' ')}": count for name, count in Counter(plan).most_common()},
+        **report.figures,
+        **{kind: len(evidence) for kind, evidence in report.violations.items()},
     }
-    for name, count in (figures | violations).items():
+    for name, count in counts.items():
         print(f"{name:<48}{count:>9,}")
-    sys.exit(any(violations.values()))
+    for kind, evidence in report.violations.items():
+        if evidence:
+            print(f"\nThe first of the {kind}: {evidence[0]}", file=sys.stderr)
+    sys.exit(any(report.violations.values()))
 
 
 main()

@@ -1,24 +1,30 @@
 """Judges a run by the times of unlinks, of commits, and of what the clients were told."""
 
-import math
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from bisect import bisect
+from collections import defaultdict
+from math import inf
 
-HELD_FILE_LOST = "held files lost"
+HELD_FILE_LOST = "held or live files lost"
 NO_FENCE = "unlinks without a committed fence"
+NOT_ITS_FILE = "files erased that were not the job's own"
 FALSE_OUTCOME = "false outcomes"
+STILL_THERE = "jobs recorded as erased with the file there"
 FENCE_LOST = "fences lost, or settled without audit or proof"
+NO_AUDIT = "audit rows that never arrived"
 NEEDLESS_REFUSAL = "holds refused with no stuck fence"
+NEEDLESS_FAILURE = "writes failed with no stuck fence in their way"
 PAUSE_IGNORED = "fences begun after a refused hold"
 LEFT_BEHIND = "files never erased"
+NEVER_ENDED = "jobs that never ended"
+GIVEN_UP = "jobs given up for a fault of the site"
+DEADLOCK = "deadlocks"
 KINDS = [
-    HELD_FILE_LOST, NO_FENCE, FALSE_OUTCOME, FENCE_LOST, NEEDLESS_REFUSAL, PAUSE_IGNORED,
-    LEFT_BEHIND,
+    HELD_FILE_LOST, NO_FENCE, NOT_ITS_FILE, FALSE_OUTCOME, STILL_THERE, FENCE_LOST, NO_AUDIT,
+    NEEDLESS_REFUSAL, NEEDLESS_FAILURE, PAUSE_IGNORED, LEFT_BEHIND, NEVER_ENDED, GIVEN_UP, DEADLOCK,
 ]  # fmt: skip
 
-# A hold waits for 2 s. A fence that outlasts most of that may be why it was refused.
-_STUCK_SECONDS = 1.5
+# A hold or a write waits for 2 s. A fence that outlasts half of that may be why it was refused.
+_STUCK_SECONDS = 1.0
 
 # Its own copy of each fence, since settling overwrites the row and with it the commit time.
 INSTALL = """
@@ -35,7 +41,7 @@ INSTALL = """
 """
 
 _FENCES = """
-    select begun.job, fence.worker_id as worker, fence.outcome,
+    select begun.job, fence.worker_id as worker, fence.tenant_key as login, fence.outcome,
         extract(epoch from begun.started_at)::float8 as started,
         extract(epoch from pg_xact_commit_timestamp(xact::xid))::float8 as committed,
         case when fence.outcome is null then 'infinity'
@@ -50,8 +56,11 @@ _FENCES = """
     ) noted using (token)
 """
 
-_ENDINGS = """
-    select job.id, deletion_outcome, array_remove(array_agg(metadata ->> 'outcome'), null)
+_JOBS = """
+    select job.id, status, deletion_outcome as outcome, last_error_class as cause,
+        extract(epoch from completed_at)::float8 as ended,
+        array_remove(array_agg(metadata ->> 'outcome'), null) as audited,
+        bool_or(actor_type = 'user') as by_person
     from artifact_deletion_jobs job
     left join audit_events
         on subject_id = job.artifact_id and event_type = 'artifact.object.deleted'
@@ -59,103 +68,137 @@ _ENDINGS = """
 """
 
 
-class Span(NamedTuple):
-    start: float
-    end: float
+def judge(site, history, unlinks):
+    """The evidence for each kind of violation. `unlinks` lacks the files that never existed."""
+    found = {kind: [] for kind in KINDS}
+    for kind, evidence in _Trial(site, history, unlinks).violations():
+        found[kind].append(evidence)
+    log = site.server.log.read_text().splitlines()
+    return found | {DEADLOCK: [line for line in log if "deadlock detected" in line]}
 
 
-@dataclass
-class File:
-    owners: list[int]
-    jobs: list[str]
-    live: bool = False
+class _Trial:
+    def __init__(self, site, history, unlinks):
+        self._history, self._unlinks = history, unlinks
+        self._jobs = {job.id: job for job in site.rows(_JOBS)}
+        self._fences = defaultdict(list)
+        for fence in site.rows(_FENCES):
+            self._fences[fence.job].append(fence)
+
+    def violations(self):
+        slow = []
+        for file in self._history.files:
+            jobs = [self._jobs[job] for job in file.jobs + file.outdated_jobs]
+            fences = [fence for job in jobs for fence in self._fences[job.id]]
+            slow += [(f, file) for f in fences if f.settled - f.committed >= _STUCK_SECONDS]
+            kinds = [*self._of_file(file, fences), *self._of_fences(file, fences)]
+            kinds += [kind for job in jobs for kind in self._of_job(file, job)]
+            for kind in kinds:
+                yield kind, (file.path, self._unlinks.get(file.path), jobs, fences)
+        yield from self._of_refusals(slow)
+
+    def _of_file(self, file, fences):
+        if file.path not in self._unlinks:
+            return
+        unlink, names = self._unlinks[file.path], file.protecting_names()
+        for fence in fences:
+            # Ownership ends with the file, and its other jobs may then end whoever is paused.
+            is_there = not unlink or fence.started < unlink.earliest
+            if is_there and _covers(self._history.pauses, names, fence.started, fence.started):
+                yield PAUSE_IGNORED
+        if not unlink:
+            if file.jobs:
+                yield LEFT_BEHIND
+            return
+
+        lives = (claim.life for claim in file.claims)
+        is_live = any(life.start < unlink.earliest and unlink.latest < life.end for life in lives)
+        if is_live or _covers(self._history.holds, names, *unlink):
+            yield HELD_FILE_LOST
+        # A worker that reports a file as missing has not unlinked it under that fence.
+        suspects = [fence for fence in fences if fence.outcome != "missing" or fence.by_person]
+        erasers = {fence.job for fence in suspects if _may_cover(fence, unlink)}
+        if not erasers:
+            yield NO_FENCE
+        elif erasers.isdisjoint(file.jobs):
+            yield NOT_ITS_FILE
+
+    def _of_fences(self, file, fences):
+        if sum(fence.outcome == "deleted" for fence in fences) > 1:
+            yield FALSE_OUTCOME
+        for fence in fences:
+            if fence.outcome and not self._is_true(fence, file):
+                yield FALSE_OUTCOME
+            died = self._history.deaths.get(fence.worker, inf)
+            unproven = fence.by_person and died > fence.settled
+            if not fence.outcome or unproven or (fence.outcome == "failed" and not fence.noted):
+                yield FENCE_LOST
+
+    def _is_true(self, fence, file):
+        unlink = self._unlinks.get(file.path)
+        if fence.outcome == "deleted":
+            return unlink and _may_cover(fence, unlink)
+        if fence.outcome == "missing":
+            return not self._was_there(file, fence.job, fence.settled)
+        # A shared file may go by its other job while this fence fails.
+        alone = unlink and file.jobs + file.outdated_jobs == [fence.job]
+        return not (alone and fence.committed < unlink.earliest and unlink.latest < fence.settled)
+
+    def _of_job(self, file, job):
+        if job.outcome and self._was_there(file, job.id, job.ended):
+            yield STILL_THERE
+        elif job.status in ("available", "leased"):
+            yield NEVER_ENDED
+        # No file here has a fault of its own. A person dismisses a job whose file was replaced.
+        elif not job.outcome and not (job.cause == "dismissed" and job.id in file.outdated_jobs):
+            yield GIVEN_UP
+
+        recorded = [job.outcome] if job.outcome else []
+        fenced = [f.outcome for f in self._fences[job.id] if f.outcome in ("deleted", "missing")]
+        confirmed = job.outcome == "missing" and job.by_person and not fenced
+        if recorded and not job.audited:
+            yield NO_AUDIT
+        elif job.audited != recorded or (fenced != recorded and not confirmed):
+            yield FALSE_OUTCOME
+
+    def _was_there(self, file, job, moment):
+        """Whether the job's own file was on the volume in use."""
+        if job in file.outdated_jobs or file.path not in self._unlinks:
+            return False
+        unlink = self._unlinks[file.path]
+        return not unlink or moment < unlink.earliest
+
+    def _of_refusals(self, slow):
+        def stuck_during(span):
+            until = span.start + _STUCK_SECONDS
+            return [(f, file) for f, file in slow if f.committed <= span.end and f.settled >= until]
+
+        for name, spans in self._history.refusals.items():
+            for span in spans:
+                if not any(name in file.related_names() for _, file in stuck_during(span)):
+                    yield NEEDLESS_REFUSAL, (name, span)
+        for span, change, error in self._history.failed_writes:
+            if not any(_is_in_the_way(*stuck, change) for stuck in stuck_during(span)):
+                yield NEEDLESS_FAILURE, (span, error)
 
 
-@dataclass
-class History:
-    """What the clients did and were told. A tenant is a number, whatever its login is by now."""
-
-    files: dict[str, File] = field(default_factory=dict)
-    # From the acknowledgement until the release was sent.
-    holds: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
-    # From the sending of a hold until its refusal.
-    refusals: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
-    # From a refusal until the next hold or resume was sent.
-    pauses: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
-    kills: dict[str, float] = field(default_factory=dict)
-
-
-def judge(connection, history, unlinks):
-    """How often each kind of violation is proven. `unlinks` lacks the files that never existed."""
-    fences = defaultdict(list)
-    for fence in connection.execute(_FENCES):
-        fences[fence.job].append(fence)
-    endings = {job: (outcome, audited) for job, outcome, audited in connection.execute(_ENDINGS)}
-
-    found = Counter(dict.fromkeys(KINDS, 0))
-    touching, begun_for = defaultdict(list), defaultdict(list)
-    for path, file in history.files.items():
-        its_fences = [fence for job in file.jobs for fence in fences[job]]
-        for owner, job in zip(file.owners, file.jobs, strict=True):
-            touching[owner] += its_fences
-            # Once a shared file is gone, the other owner's job may end whoever is paused.
-            begun_for[owner] += [f for f in its_fences if f.job == job or f.outcome == "deleted"]
-        if unlink := unlinks.get(path):
-            found.update(_judge_unlink(unlink, file, its_fences, history))
-        elif path in unlinks and not file.live:
-            found[LEFT_BEHIND] += 1
-        for job in file.jobs:
-            found.update(_judge_records(fences[job], *endings[job], history))
-        found[FALSE_OUTCOME] += _false_outcomes(its_fences, file, path in unlinks, unlink)
-    for tenant in history.refusals:
-        found.update(_judge_refusals(tenant, touching[tenant], history))
-        found.update(_judge_pauses(tenant, begun_for[tenant], history))
-    return dict(found)
-
-
-def _judge_unlink(unlink, file, fences, history):
-    holds = (hold for owner in file.owners for hold in history.holds[owner])
-    if file.live or any(h.start < unlink.earliest and unlink.latest < h.end for h in holds):
-        yield HELD_FILE_LOST
-    if not any(_may_cover(fence, unlink) for fence in fences):
-        yield NO_FENCE
+def _covers(spans_by_name, names, earliest, latest):
+    """Whether, under a name that the file had by then, one span lasted for all of that time."""
+    for name, since in names.items():
+        spans = spans_by_name.get(name, [])
+        begun = bisect(spans, earliest, key=lambda span: span.start)
+        if since < earliest and begun and latest < spans[begun - 1].end:
+            return True
+    return False
 
 
 def _may_cover(fence, unlink):
     return fence.committed <= unlink.latest and unlink.earliest <= fence.settled
 
 
-def _false_outcomes(fences, file, existed, unlink):
-    def is_true(fence):
-        if fence.outcome == "deleted":
-            return bool(unlink) and _may_cover(fence, unlink)
-        if fence.outcome == "missing":
-            return not existed or (bool(unlink) and unlink.earliest <= fence.settled)
-        # A shared file may go by its other job while this fence fails.
-        alone = unlink and len(file.jobs) == 1
-        return not (alone and fence.committed < unlink.earliest and unlink.latest < fence.settled)
-
-    settled = [fence for fence in fences if fence.outcome]
-    erased_twice = sum(fence.outcome == "deleted" for fence in settled) > 1
-    return erased_twice + sum(not is_true(fence) for fence in settled)
-
-
-def _judge_records(fences, outcome, audited, history):
-    erasures = [fence.outcome for fence in fences if fence.outcome in ("deleted", "missing")]
-    if not erasures == audited == ([outcome] if outcome else []):
-        yield FALSE_OUTCOME
-    for fence in fences:
-        unproven = fence.by_person and history.kills.get(fence.worker, math.inf) > fence.settled
-        if not fence.outcome or unproven or (fence.outcome == "failed" and not fence.noted):
-            yield FENCE_LOST
-
-
-def _judge_refusals(tenant, fences, history):
-    for sent, refused in history.refusals[tenant]:
-        if not any(f.committed <= refused and f.settled >= sent + _STUCK_SECONDS for f in fences):
-            yield NEEDLESS_REFUSAL
-
-
-def _judge_pauses(tenant, fences, history):
-    for start, end in history.pauses[tenant]:
-        yield from (PAUSE_IGNORED for fence in fences if start < fence.started < end)
+def _is_in_the_way(fence, file, change):
+    """Whether the write would give this fenced file a new owner or name."""
+    known = {name for name, since in file.protecting_names().items() if since < fence.started}
+    is_reached = any(claim.repository in change.repositories for claim in file.claims)
+    is_new_name = is_reached and not change.names <= known
+    return is_new_name or file.path in change.paths or fence.login in change.logins

@@ -10,6 +10,7 @@ import select
 import struct
 import threading
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 _IN_DELETE, _IN_Q_OVERFLOW = 0x200, 0x4000
@@ -25,9 +26,9 @@ class Moment(NamedTuple):
 class Witness:
     def __init__(self, root, links):
         self._root, self._links = root, links
-        self._inotify = _checked(_libc.inotify_init1(os.O_CLOEXEC))
+        self._inotify = _checked(_libc.inotify_init1(os.O_CLOEXEC | os.O_NONBLOCK))
         self._directories, self._noticed, self._paths = {}, {}, []
-        self._closing, self._overflowed = False, False
+        self._closing, self._overflowed, self._reading = False, False, threading.Lock()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -40,11 +41,20 @@ class Witness:
             os.link(self._root / path, self._link(len(self._paths)))
             self._paths.append(path)
 
-    def testify(self):
-        """Stop watching. For each path, when it was unlinked, or None if it is still there."""
+    def catch_up(self):
+        """Every unlink so far is then known to be earlier than whatever the caller does next."""
+        with self._reading, suppress(BlockingIOError):
+            while True:
+                self._note(os.read(self._inotify, 1 << 16), time.time())
+
+    def close(self):
         self._closing = True
         self._reader.join()
         os.close(self._inotify)
+
+    def testify(self):
+        """For each path, when it was unlinked, or None if it is still there."""
+        self.catch_up()
         assert not self._overflowed, "inotify dropped events"
         unlinks = {}
         for number, path in enumerate(self._paths):
@@ -57,12 +67,9 @@ class Witness:
         return os.path.join(self._links, str(number))
 
     def _read(self):
-        while True:
-            was_closing = self._closing
+        while not self._closing:
             if select.select([self._inotify], [], [], 0.1)[0]:
-                self._note(os.read(self._inotify, 1 << 20), time.time())
-            elif was_closing:
-                return
+                self.catch_up()
 
     def _note(self, events, now):
         offset = 0

@@ -1,0 +1,63 @@
+"""The workers, each behind a proxy of its own."""
+
+import signal
+import time
+
+from tests.db.harness.processes import PATIENCE, obeying_permissions, wait_for
+from tests.support.proxy import Proxy
+
+WORKERS = 2
+_SESSIONS = "select from pg_stat_activity where application_name = 'unlink-worker'"
+
+
+class Fleet:
+    def __init__(self, site, history):
+        self._site, self._history = site, history
+        self.proxies = [site.enter_context(Proxy(site.server.port)) for _ in range(WORKERS)]
+        self.workers = {}
+        # Faults that still keep a request from the server.
+        self.delayed = []
+
+    def start(self):
+        for slot, proxy in enumerate(self.proxies):
+            if slot not in self.workers:
+                url = proxy.route(self._site.url("worker"))
+                self.workers[slot] = self._site.start_worker(
+                    lanes=2, prefix=obeying_permissions(), DATABASE_URL=url
+                )
+
+    def stop(self):
+        """Each finishes its batch. Afterwards nothing that one has sent is still under way."""
+        self.deliver_delayed()
+        for worker in self.workers.values():
+            worker.wait_event("started")
+            worker.signal(signal.SIGTERM)
+        for slot, worker in list(self.workers.items()):
+            worker.wait()
+            self._bury(slot)
+        wait_for(lambda: not self._site.rows(_SESSIONS), "the workers' sessions to end")
+
+    def kill(self, slot):
+        self.workers[slot].wait_event("started")
+        self.workers[slot].kill()
+        self._bury(slot)
+
+    def end_sessions(self):
+        self._site.rows(_SESSIONS.replace("select", "select pg_terminate_backend(pid)"))
+
+    def deliver_delayed(self):
+        while self.delayed:
+            fault = self.delayed.pop()
+            fault.deliver.set()
+            if fault.when == "late":
+                assert fault.finished.wait(PATIENCE)
+
+    def blames_the_volume(self):
+        return all("Volume" in (worker.why_not_ready() or "") for worker in self.workers.values())
+
+    def require_running(self):
+        for worker in self.workers.values():
+            assert worker.running, worker.log.read_text()[-3000:]
+
+    def _bury(self, slot):
+        self._history.deaths[self.workers.pop(slot).id] = time.time()
