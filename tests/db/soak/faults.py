@@ -68,7 +68,7 @@ class Faults:
 
     def end_sessions(self):
         _, fault = self._reach(self._chance.choice(_STEPS), "stall")
-        fault.deliver.set()
+        self._fleet.delayed.append(fault)
         self._fleet.end_sessions()
 
     def expire_leases(self):

@@ -43,9 +43,11 @@ class Fleet:
         self._bury(slot)
 
     def end_sessions(self):
+        self.deliver_delayed()
         self._site.rows(_SESSIONS.replace("select", "select pg_terminate_backend(pid)"))
 
     def deliver_delayed(self):
+        """A late request is awaited, so its session must not have been ended."""
         while self.delayed:
             fault = self.delayed.pop()
             fault.deliver.set()
