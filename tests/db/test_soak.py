@@ -24,9 +24,15 @@ def test_d22_a_random_mix_of_faults_breaks_no_guarantee(version, tmp_path):
 
 
 def test_d22_the_oracle_reports_the_faults_of_the_first_release(tmp_path):
+    expected = {
+        "upload_over_job": oracle.NOT_ITS_FILE,
+        "read_only_volume": oracle.GIVEN_UP,
+        "absent_subtree": oracle.STILL_THERE,
+        "restore_backup": oracle.HELD_FILE_LOST,
+    }
     with open_site(None, tmp_path, on_first_release=True) as site:
-        report = soak(site, ["restore_backup", "stale_volume"], calm=True, **IMPATIENT)
-    assert kinds_in(report) >= {oracle.HELD_FILE_LOST, oracle.STILL_THERE, oracle.FALSE_OUTCOME}
+        report = soak(site, list(expected), calm=True, **IMPATIENT)
+    assert kinds_in(report) >= set(expected.values())
 
 
 @pytest.mark.parametrize(

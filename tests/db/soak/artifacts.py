@@ -67,10 +67,11 @@ class Artifacts:
                 file.content = self._chance.randbytes(len(file.content))
                 self._volume.write(file)
 
-        self._remove(sweep_and_overwrite)
+        jobs = self._remove(sweep_and_overwrite)
         file.outdated_jobs, file.jobs = file.jobs, []
         if file.outdated_jobs and self._chance.random() < 0.8:
             self._writer.later(lambda: self._register([self._another_row(file)]))
+        return jobs
 
     def begin_import(self):
         """Its transaction stays open. It would keep 0117's lock from a suspended account."""
@@ -94,7 +95,6 @@ class Artifacts:
         connection.close()
 
     def sweep(self):
-        """Returns the jobs that it queued."""
         return self._remove(application.sweep)
 
     def expire_all(self):
@@ -128,6 +128,7 @@ class Artifacts:
             self._live[artifact] = file, claim
 
     def _remove(self, statement):
+        """Returns the jobs that it queued."""
         connection, sent = self._writer.connection, time.time()
         with self._writer.attempt(), connection.transaction():
             statement(connection)

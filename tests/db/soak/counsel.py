@@ -29,7 +29,7 @@ class Counsel:
         ]
 
     def stop(self):
-        """A refusal's pause may be left standing, and after a crash a hold too."""
+        """The holds and pauses of that moment are left standing."""
         self._stopping.set()
         while self._lawyers:
             self._lawyers.pop().result()
@@ -67,6 +67,6 @@ class Counsel:
         while not (hold := self.place(connection, spelling)):
             if self._stopping.wait(self._chance.uniform(1.5, 2.5)):
                 return
-        self._stopping.wait(self._chance.uniform(0.05, 0.6))
-        self._history.holds[name][-1].close()
-        seed.release_hold(connection, hold)
+        if not self._stopping.wait(self._chance.uniform(0.05, 0.6)):
+            self._history.holds[name][-1].close()
+            seed.release_hold(connection, hold)

@@ -88,8 +88,8 @@ class Faults:
             slot, fault = self._park("after begin")
             its = f"worker_id = '{self._fleet.workers[slot].id}' and settled_at is null"
             # The worker's other lane goes on, so a hold on one of its tenants lands.
-            while fences := self._site.fences(its):
-                if not self._world.counsel.place(self._site.web, fences[0].tenant_key):
+            for login in {fence.tenant_key for fence in self._site.fences(its)}:
+                if not self._world.counsel.place(self._site.web, login):
                     break
             if then_crash:
                 self._crash(fault)
@@ -129,16 +129,20 @@ class Faults:
             world.responder.resume_tenants()
             world.responder.decide_on_waiting_jobs()
 
+    def upload_over_job(self):
+        with self._world.recess():
+            self._world.wait_until_tried(self._artifacts.upload_over_queued())
+
     def read_only_volume(self):
         """For as long as it would take to use up a job's attempts."""
         with self._world.recess():
             files = self._artifacts.upload(20, attempt=new_id())
+            have_complained = self._fleet.expect_complaints()
             with self._volume.read_only(files):
                 jobs = self._artifacts.sweep()
                 for _ in range(_ATTEMPTS_OF_A_JOB):
-                    self._world.wait_until_tried(jobs, unless=self._fleet.blames_the_volume)
+                    self._world.wait_until_tried(jobs, unless=have_complained)
                     self._site.wake_jobs()
-                    time.sleep(0.12)
 
     def absent_subtree(self):
         with self._world.recess():
@@ -171,7 +175,7 @@ class Faults:
             self._fleet.stop()
             jobs = self._world.queue()
             self._fleet.start()
-            self._world.wait_until_tried(jobs, unless=self._fleet.blames_the_volume)
+            self._world.wait_until_tried(jobs, unless=self._fleet.expect_complaints())
             self._fleet.stop()
         self._fleet.start()
 

@@ -54,8 +54,10 @@ class Fleet:
             if fault.when == "late":
                 assert fault.finished.wait(PATIENCE)
 
-    def blames_the_volume(self):
-        return all("Volume" in (worker.why_not_ready() or "") for worker in self.workers.values())
+    def expect_complaints(self):
+        """A function that says whether, from now on, each worker has blamed the volume."""
+        before = {worker: _complaints_of(worker) for worker in self.workers.values()}
+        return lambda: all(_complaints_of(worker) > count for worker, count in before.items())
 
     def require_running(self):
         for worker in self.workers.values():
@@ -63,3 +65,7 @@ class Fleet:
 
     def _bury(self, slot):
         self._history.deaths[self.workers.pop(slot).id] = time.time()
+
+
+def _complaints_of(worker):
+    return sum("Volume" in event["reason"] for event in worker.events("waiting"))

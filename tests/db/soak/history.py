@@ -16,6 +16,10 @@ def new_id():
     return str(uuid.uuid4())
 
 
+def every(spans_by_name):
+    return [span for spans in spans_by_name.values() for span in spans]
+
+
 @dataclass
 class Span:
     start: float = field(default_factory=time.time)
@@ -71,15 +75,15 @@ class File:
     # Jobs for the content that was on this path before an upload replaced it.
     outdated_jobs: list[str] = field(default_factory=list)
 
-    def protecting_names(self):
-        """Each name under which a hold must keep this file, and since when."""
-        names = {}
-        for repository, first_home, life in self.claims:
-            for account, moved_in in repository.homes[first_home:]:
-                for name, named in account.names.items():
-                    since = max(life.start, moved_in, named)
-                    names[name] = min(since, names.get(name, math.inf))
-        return names
+    def names_at(self, moment):
+        """Each name under which a hold must keep this file."""
+        return {
+            name
+            for repository, first_home, life in self.claims
+            for account, moved_in in repository.homes[first_home:]
+            for name, named in account.names.items()
+            if max(life.start, moved_in, named) < moment
+        }
 
     def related_names(self):
         """Names under which a hold may keep it: those who gave its repository away earlier too."""

@@ -98,22 +98,14 @@ class _Trial:
         yield from self._of_refusals(slow)
 
     def _of_file(self, file, fences):
-        if file.path not in self._unlinks:
-            return
-        unlink, names = self._unlinks[file.path], file.protecting_names()
-        for fence in fences:
-            # Ownership ends with the file, and its other jobs may then end whoever is paused.
-            is_there = not unlink or fence.started < unlink.earliest
-            if is_there and _covers(self._history.pauses, names, fence.started, fence.started):
-                yield PAUSE_IGNORED
-        if not unlink:
-            if file.jobs:
+        if not (unlink := self._unlinks.get(file.path)):
+            if file.jobs and file.path in self._unlinks:
                 yield LEFT_BEHIND
             return
 
         lives = (claim.life for claim in file.claims)
         is_live = any(life.start < unlink.earliest and unlink.latest < life.end for life in lives)
-        if is_live or _covers(self._history.holds, names, *unlink):
+        if is_live or _covers(self._history.holds, file.names_at(unlink.earliest), *unlink):
             yield HELD_FILE_LOST
         # A worker that reports a file as missing has not unlinked it under that fence.
         suspects = [fence for fence in fences if fence.outcome != "missing" or fence.by_person]
@@ -129,6 +121,9 @@ class _Trial:
         for fence in fences:
             if fence.outcome and not self._is_true(fence, file):
                 yield FALSE_OUTCOME
+            names = self._names_under(fence, file)
+            if _covers(self._history.pauses, names, fence.started, fence.started):
+                yield PAUSE_IGNORED
             died = self._history.deaths.get(fence.worker, inf)
             unproven = fence.by_person and died > fence.settled
             if not fence.outcome or unproven or (fence.outcome == "failed" and not fence.noted):
@@ -139,13 +134,13 @@ class _Trial:
         if fence.outcome == "deleted":
             return unlink and _may_cover(fence, unlink)
         if fence.outcome == "missing":
-            return not self._was_there(file, fence.job, fence.settled)
+            return fence.job in file.outdated_jobs or not self._was_there(file, fence.settled)
         # A shared file may go by its other job while this fence fails.
         alone = unlink and file.jobs + file.outdated_jobs == [fence.job]
         return not (alone and fence.committed < unlink.earliest and unlink.latest < fence.settled)
 
     def _of_job(self, file, job):
-        if job.outcome and self._was_there(file, job.id, job.ended):
+        if job.outcome and job.id in file.jobs and self._was_there(file, job.ended):
             yield STILL_THERE
         elif job.status in ("available", "leased"):
             yield NEVER_ENDED
@@ -161,12 +156,13 @@ class _Trial:
         elif job.audited != recorded or (fenced != recorded and not confirmed):
             yield FALSE_OUTCOME
 
-    def _was_there(self, file, job, moment):
-        """Whether the job's own file was on the volume in use."""
-        if job in file.outdated_jobs or file.path not in self._unlinks:
-            return False
-        unlink = self._unlinks[file.path]
-        return not unlink or moment < unlink.earliest
+    def _was_there(self, file, moment):
+        unlink = self._unlinks.get(file.path)
+        return moment < unlink.earliest if unlink else file.path in self._unlinks
+
+    def _names_under(self, fence, file):
+        """Ownership ends with the file, and its other jobs may then end whoever is paused."""
+        return file.names_at(fence.started) if self._was_there(file, fence.started) else set()
 
     def _of_refusals(self, slow):
         def stuck_during(span):
@@ -178,27 +174,25 @@ class _Trial:
                 if not any(name in file.related_names() for _, file in stuck_during(span)):
                     yield NEEDLESS_REFUSAL, (name, span)
         for span, change, error in self._history.failed_writes:
-            if not any(_is_in_the_way(*stuck, change) for stuck in stuck_during(span)):
+            if not any(self._is_in_the_way(*stuck, change) for stuck in stuck_during(span)):
                 yield NEEDLESS_FAILURE, (span, error)
+
+    def _is_in_the_way(self, fence, file, change):
+        """Whether the write would give this fenced file a new owner or name."""
+        is_reached = any(claim.repository in change.repositories for claim in file.claims)
+        is_new_name = is_reached and not change.names <= self._names_under(fence, file)
+        return is_new_name or file.path in change.paths or fence.login in change.logins
 
 
 def _covers(spans_by_name, names, earliest, latest):
-    """Whether, under a name that the file had by then, one span lasted for all of that time."""
-    for name, since in names.items():
+    """Whether one span, under one of the names, lasted for all of that time."""
+    for name in names:
         spans = spans_by_name.get(name, [])
         begun = bisect(spans, earliest, key=lambda span: span.start)
-        if since < earliest and begun and latest < spans[begun - 1].end:
+        if begun and latest < spans[begun - 1].end:
             return True
     return False
 
 
 def _may_cover(fence, unlink):
     return fence.committed <= unlink.latest and unlink.earliest <= fence.settled
-
-
-def _is_in_the_way(fence, file, change):
-    """Whether the write would give this fenced file a new owner or name."""
-    known = {name for name, since in file.protecting_names().items() if since < fence.started}
-    is_reached = any(claim.repository in change.repositories for claim in file.claims)
-    is_new_name = is_reached and not change.names <= known
-    return is_new_name or file.path in change.paths or fence.login in change.logins

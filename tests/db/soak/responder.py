@@ -1,5 +1,7 @@
 """The person on call, who changes nothing but through the documented commands."""
 
+from tests.db.soak.history import every
+
 _WAITS = "select from artifact_deletion_jobs where last_error_class = %s and status = %s limit 1"
 
 
@@ -16,9 +18,8 @@ class Responder:
         return self._site.fence_db("status", "--json", exits=None).json["paused"]
 
     def resume_tenants(self):
-        for pauses in self._history.pauses.values():
-            for pause in pauses:
-                pause.close()
+        for pause in every(self._history.pauses):
+            pause.close()
         if paused := self._site.paused_tenants():
             self._site.resume(*(f"--tenant={name}" for name in paused))
 

@@ -11,14 +11,15 @@ from tests.db.harness.processes import PATIENCE
 from tests.db.harness.releases import first_release
 from tests.db.soak import oracle
 from tests.db.soak.faults import Faults
+from tests.db.soak.history import every
 from tests.db.soak.world import World
 from tests.db.test_upgrades import cut_over_with
 
 # How many of each in a deck, which is shuffled and dealt until enough faults have happened.
 DECK = {
-    "cut": 110, "cut_begin": 16, "lose_begin": 2, "end_sessions": 10, "expire_leases": 14,
+    "cut": 109, "cut_begin": 16, "lose_begin": 2, "end_sessions": 10, "expire_leases": 14,
     "kill": 10, "kill_before_unlink": 2, "kill_anywhere": 5, "freeze": 3,
-    "slow_batch": 12, "stall": 2, "refuse_hold": 1,
+    "slow_batch": 12, "stall": 2, "refuse_hold": 1, "upload_over_job": 1,
     "crash_server": 2, "crash_after_refusal": 1, "restore_backup": 1,
     "read_only_volume": 2, "absent_subtree": 5, "absent_volume": 1, "stale_volume": 1,
 }  # fmt: skip
@@ -65,8 +66,8 @@ def soak(site, plan, *, seed=1, files=0, calm=False, patience=PATIENCE, progress
     history = world.history
     figures = {
         "files": len(history.files),
-        "holds acknowledged": sum(map(len, history.holds.values())),
-        "holds refused": sum(map(len, history.refusals.values())),
+        "holds acknowledged": len(every(history.holds)),
+        "holds refused": len(every(history.refusals)),
         "writes refused": len(history.failed_writes),
         "names": len(set().union(*history.names_by_tenant.values())),
         "repositories moved": sum(len(each.homes) - 1 for each in world.accounts.repositories),

@@ -10,15 +10,15 @@ from tests.db.soak.accounts import Accounts
 from tests.db.soak.artifacts import Artifacts
 from tests.db.soak.counsel import Counsel
 from tests.db.soak.fleet import Fleet
-from tests.db.soak.history import History
+from tests.db.soak.history import History, every
 from tests.db.soak.responder import Responder
 from tests.db.soak.volume import Volume
 from tests.db.soak.writer import Writer
 
 _ROUND = 30
-_UNTRIED = """
+_DUE = """
     select from artifact_deletion_jobs
-    where id = any(%s) and completed_at is null and last_error_class is null limit 1
+    where id = any(%s) and completed_at is null and available_at <= now() limit 1
 """
 
 
@@ -79,11 +79,9 @@ class World:
             self.artifacts.upload(2, [repository])
         return self.artifacts.sweep()
 
-    def have_been_tried(self, jobs):
-        return not self.site.rows(_UNTRIED, jobs)
-
     def wait_until_tried(self, jobs, unless=lambda: False):
-        wait_for(lambda: self.have_been_tried(jobs) or unless(), "the workers to try the jobs")
+        """Until each has ended or was put off."""
+        wait_for(lambda: not self.site.rows(_DUE, jobs) or unless(), "the workers to try the jobs")
 
     def call_counsel(self):
         if not self._calm:
@@ -106,13 +104,12 @@ class World:
 
     def lift_protections(self):
         self.volume.witness.catch_up()
-        for holds in self.history.holds.values():
-            for hold in holds[-1:]:
-                hold.close()
+        for hold in every(self.history.holds):
+            hold.close()
         self.site.web.execute(
             "update legal_holds set active = false, released_at = now() where active"
         )
-        if any(pause.end == math.inf for its in self.history.pauses.values() for pause in its):
+        if any(pause.end == math.inf for pause in every(self.history.pauses)):
             self.responder.resume_tenants()
 
     def drain(self, patience):
