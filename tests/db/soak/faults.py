@@ -182,6 +182,7 @@ class Faults:
     def _write_while_parked(self, seconds):
         _, fault = self._park("after begin")
         threading.Timer(seconds, fault.deliver.set).start()
+        self._world.change_an_owner()
         while not fault.deliver.wait(seconds / 20):
             self._world.meddle()
 

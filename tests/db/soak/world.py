@@ -73,6 +73,11 @@ class World:
         self.writer.follow_up(share=0.2)
         self._chance.choices(list(weights), list(weights.values()))[0]()
 
+    def change_an_owner(self):
+        accounts = self.accounts
+        writes = [accounts.rename, accounts.transfer, accounts.reinstall]
+        self._chance.choice([*writes, self.artifacts.share_queued])()
+
     def queue(self):
         """New jobs, as a rule for every tenant."""
         for repository in self.accounts.active:
