@@ -13,6 +13,10 @@ from tests.support.proxy import CUTS
 
 _STEPS = ["claim_batch", "begin_batch", "complete_batch", "settle_batch"]
 _ATTEMPTS_OF_A_JOB = 8
+_BACKLOG = """
+    select status, last_error_class, count(*) from artifact_deletion_jobs
+    where completed_at is null group by 1, 2
+"""
 
 
 class Faults:
@@ -212,5 +216,5 @@ class Faults:
             self._world.work()
             if fault.fired.wait(0.15):
                 return slot, fault
-            assert time.monotonic() < deadline, self._fleet.workers[slot].log.read_text()[-3000:]
+            assert time.monotonic() < deadline, f"no {step}: {self._site.rows(_BACKLOG)}"
             self._world.responder.settle_the_dead()

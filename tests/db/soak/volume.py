@@ -4,8 +4,10 @@ A real mount needs privileges that CI lacks. So the workers' root is a symlink, 
 their mount, and renames and permissions stand for its faults.
 """
 
+import os
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 
 from tests.db.harness.site import WITNESS
@@ -29,7 +31,9 @@ class Volume:
         self.witness.watch([file.path for file in files])
 
     def write(self, file):
+        """Dated yesterday, since a worker lets a fresh upload wait for its row."""
         (self._in_use / file.path).write_bytes(file.content)
+        os.utime(self._in_use / file.path, (time.time() - 86400,) * 2)
 
     def has(self, file):
         return (self._in_use / file.path).exists()
