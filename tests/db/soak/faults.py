@@ -13,6 +13,7 @@ from tests.support.proxy import CUTS
 
 _STEPS = ["claim_batch", "begin_batch", "complete_batch", "settle_batch"]
 _ATTEMPTS_OF_A_JOB = 8
+_ROUNDS_TO_FIRE = 20
 _BACKLOG = """
     select status, last_error_class, count(*) from artifact_deletion_jobs
     where completed_at is null group by 1, 2
@@ -210,11 +211,15 @@ class Faults:
     def _reach(self, step, when):
         """Keep work coming until one of the workers meets the fault. Returns its slot too."""
         slot = self._chance.randrange(WORKERS)
-        fault = self._fleet.proxies[slot].inject(step, when)
-        deadline = time.monotonic() + PATIENCE
-        while True:
-            self._world.work()
-            if fault.fired.wait(0.15):
-                return slot, fault
-            assert time.monotonic() < deadline, f"no {step}: {self._site.rows(_BACKLOG)}"
-            self._world.responder.settle_the_dead()
+        proxy, deadline = self._fleet.proxies[slot], time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            fault = proxy.inject(step, when)
+            for _ in range(_ROUNDS_TO_FIRE):
+                self._world.work()
+                if fault.fired.wait(0.15):
+                    return slot, fault
+                self._world.responder.settle_the_dead()
+            # A session that the server had just ended may have taken the fault with it.
+            proxy.disarm()
+            fault.deliver.set()
+        raise TimeoutError(f"no {step} came, with this backlog: {self._site.rows(_BACKLOG)}")
