@@ -8,9 +8,9 @@ import pytest
 
 from tests.db.harness.databases import apply_roles, prepare
 from tests.db.harness.processes import BIN, PATIENCE, wait_for
-from tests.db.harness.releases import first_release, later_release
+from tests.db.harness.releases import cut_over_with, first_release, later_release
 from tests.db.harness.site import MARKER, STAGES, refused
-from tests.support import application, logins, seed
+from tests.support import application, seed
 
 STORED = [
     "legal_holds", "artifact_unlink_fences", "audit_events", "artifact_deletion_jobs",
@@ -38,20 +38,6 @@ def old():
 @pytest.fixture
 def old_site(baseline, old):
     return cut_over_with(old, baseline)
-
-
-def cut_over_with(old, site):
-    prepare(site, **old)
-    site.migrate(**old)
-    assert site.value("select max(version) from deletion_cutover.migrations") == "0012_grants"
-    application.apply_later(site.owner)
-    logins.grant_to_application(site.owner)
-    # 0.1.0's roles file did not know these.
-    site.owner.execute("""
-        grant select, insert, update on runner_registrations, artifact_export_copy_reservations,
-            historical_user_snapshot_mutation_epochs to deletion_cutover_worker
-    """)
-    return site
 
 
 def upgrade(site):

@@ -3,6 +3,8 @@
 import shutil
 import sys
 
+from tests.db.harness.databases import prepare
+from tests.support import application, logins
 from tests.support.cluster.shell import REPOSITORY, cached, run
 
 FIRST_RELEASE = "3f7ba5c52d237b6f2f39de5dace5b0728dc7a8a4"
@@ -13,6 +15,20 @@ def first_release():
     source = f"git+{REPOSITORY.as_uri()}@{FIRST_RELEASE}"
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
     return cached("release-0.1.0", [FIRST_RELEASE], lambda to: run(*pip, "--target", to, source))
+
+
+def cut_over_with(old, site):
+    prepare(site, **old)
+    site.migrate(**old)
+    assert site.value("select max(version) from deletion_cutover.migrations") == "0012_grants"
+    application.apply_later(site.owner)
+    logins.grant_to_application(site.owner)
+    # 0.1.0's roles file did not know these.
+    site.owner.execute("""
+        grant select, insert, update on runner_registrations, artifact_export_copy_reservations,
+            historical_user_snapshot_mutation_epochs to deletion_cutover_worker
+    """)
+    return site
 
 
 def later_release(folder, edits):

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from tests.db.harness.databases import serve
 from tests.db.harness.processes import PATIENCE
-from tests.db.harness.releases import first_release
+from tests.db.harness.releases import cut_over_with, first_release
 from tests.db.soak import oracle
 from tests.db.soak.faults import Faults
 from tests.db.soak.history import every
 from tests.db.soak.world import World
-from tests.db.test_upgrades import cut_over_with
 
 # How many of each in a deck, which is shuffled and dealt until enough faults have happened.
 DECK = {
