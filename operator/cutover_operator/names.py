@@ -16,6 +16,7 @@ CLEANUP_FINALIZER = f"{GROUP}/cleanup"
 # No node has this label, so a DaemonSet that asks for it wants no pod.
 NO_NODE_LABEL = f"{GROUP}/stopped"
 REVISION_ANNOTATION = f"{GROUP}/revision"
+ENDPOINT_ANNOTATION = f"{GROUP}/database-endpoint"
 FIELD_MANAGER = "deletion-cutover"
 
 WORKER_CONTAINER = "worker"

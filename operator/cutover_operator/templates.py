@@ -52,15 +52,18 @@ def one_off_template(
     return template
 
 
-def deployment(cutover: DeletionCutover) -> Json:
+def deployment(cutover: DeletionCutover, endpoint: str = "") -> Json:
+    """A new endpoint replaces the pods. Left on a former database, they would see no new hold."""
+    annotated = {"metadata": {"annotations": {names.ENDPOINT_ANNOTATION: endpoint}}}
     name = cutover.metadata.name
     spec = {
         "replicas": cutover.spec.new_workers.replicas,
         "selector": {"matchLabels": names.pod_labels(name, "worker")},
         "strategy": {"rollingUpdate": {"maxUnavailable": 0}},
-        "template": pod_template(cutover),
+        "template": _merge(pod_template(cutover), annotated),
     }
-    metadata = _metadata(cutover, names.workers_name(name), "worker", workers_revision(cutover))
+    revision = workers_revision(cutover, endpoint)
+    metadata = _metadata(cutover, names.workers_name(name), "worker", revision)
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
 
 
@@ -79,9 +82,9 @@ def preflight_job(cutover: DeletionCutover, node: str | None) -> Json:
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
 
 
-def workers_revision(cutover: DeletionCutover) -> str:
+def workers_revision(cutover: DeletionCutover, endpoint: str = "") -> str:
     replicas = cutover.spec.new_workers.replicas
-    return _revision([pod_template(cutover), replicas, cutover.metadata.uid])
+    return _revision([pod_template(cutover), replicas, cutover.metadata.uid, endpoint])
 
 
 def preflight_revision(cutover: DeletionCutover) -> str:

@@ -193,12 +193,27 @@ def test_d42_a_mount_that_is_gone_stops_deletion_although_a_copy_lies_beneath_it
     lease = site.fence(fenced)
     (site.root / fenced.path).unlink()
 
-    assert "mounted below the root" in site.drain(exits=1).text
+    site.unlink_worker("storage", "adopt", "--replace")
+    assert "MountMissing" in site.unlink_worker("preflight", exits=1).text
+    assert "--forget-mounts" in site.drain(exits=1).text
     assert site.settle(lease.worker, "--stopped", "--yes", exits=1).json["left"] == 1
     assert site.outcomes(jobs) == ["available"] * 3
     site.settle(lease.worker, "--stopped", "--yes", **mounted)
     site.drain(**mounted)
     assert (site.kept(jobs), list(site.folder.glob("disk/**/*.bin"))) == (jobs, [])
+    site.unlink_worker("storage", "adopt", "--forget-mounts")
+    site.unlink_worker("preflight")
+
+
+def test_d42_a_former_disk_on_a_mount_below_the_root_erases_nothing(site):
+    jobs = site.queue(count=3)
+    below = site.root / jobs[0].tenant.run_id
+    former = {"prefix": with_mount(shutil.copytree(below, site.folder / "former"), below)}
+    site.unlink_worker("storage", "adopt", **former)
+    seed.write_files(site.root, seed.add_artifacts(site.web, [jobs[0].tenant], 5))
+    add_uploads(site, site.root)
+    assert "newest" in site.drain(exits=1, **former).text
+    assert site.outcomes(jobs) == ["available"] * 3
 
 
 def test_d42_scattered_missing_files_complete(site):

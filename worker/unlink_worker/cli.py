@@ -135,6 +135,9 @@ def adopt(
     no_uploads: Annotated[
         bool, typer.Option("--no-uploads", help="New artifacts are stored elsewhere, not here.")
     ] = False,
+    forget_mounts: Annotated[
+        bool, typer.Option("--forget-mounts", help="A mount below the root is gone for good.")
+    ] = False,
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="No artifact lies where it cannot look.")
     ] = False,
@@ -144,6 +147,8 @@ def adopt(
     from unlink_worker import marker, survey, uploads, witness
 
     db, root = _open()
+    if forget_mounts:
+        volumes.forget_mounts(db)
     if not no_uploads:
         uploads.require_uploads(db, root, None)
     volume = marker.adopt(db, root, replace=replace)

@@ -45,7 +45,7 @@ class Readiness:
             self._relay.require_few_hung()
             if time.monotonic() >= self._look_for_uploads_at:
                 require_uploads(db, self._storage, self._volume, self._relay)
-                self._storage.mounts = volumes.mounts(db, self._volume)
+                self._storage.mounts = volumes.mounts(db)
                 self._look_for_uploads_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS
             if self._relay.run([self._storage.has_lost_a_mount], PATIENCE) != [False]:
                 raise _lost_mount()
@@ -73,9 +73,7 @@ def require_volume_in_use(db: Database, storage: Storage) -> None:
         )
     witness.require_latest(db, storage, volume)
     require_uploads(db, storage, volume)
-    storage.mounts = volumes.mounts(db, volume)
-    if storage.has_lost_a_mount():
-        raise _lost_mount()
+    _require_mounts(db, storage)
 
 
 def preflight() -> list[Problem]:
@@ -115,6 +113,7 @@ def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
         if volume := marker.recognise(db, storage, write=False):
             witness.require_latest(db, storage, volume)
         require_uploads(db, storage, volume)
+        _require_mounts(db, storage)
         witness.require_writable(storage)
     except WorkerError as error:
         yield Problem(error.reason, str(error))
@@ -122,11 +121,17 @@ def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
     yield from map(_not_erasable, sorted(filter(None, obstacles)))
 
 
+def _require_mounts(db: Database, storage: Storage) -> None:
+    storage.mounts = volumes.mounts(db)
+    if storage.has_lost_a_mount():
+        raise _lost_mount()
+
+
 def _lost_mount() -> WorkerError:
     return WorkerError(
         "MountMissing",
         "a file system that was mounted below the root is gone or does not answer. If it is gone "
-        "for good, run `unlink-worker storage adopt --replace`",
+        "for good, run `unlink-worker storage adopt --forget-mounts`",
     )
 
 

@@ -95,7 +95,7 @@ def survey(
             message += "adopt --skip-unreadable`"
         raise WorkerError("VolumeUnreadable", message) from None
     volumes.record_survey(db, volume, links, mounts)
-    storage.mounts = volumes.mounts(db, volume)
+    storage.mounts = volumes.mounts(db)
 
 
 def _walk(root: bytes, skip_unreadable: bool) -> Iterator[os.DirEntry[bytes]]:

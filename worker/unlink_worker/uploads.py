@@ -10,20 +10,24 @@ from unlink_worker.relay import Relay
 from unlink_worker.storage import Storage, split
 
 PATIENCE = 3
+_SAMPLE = 5
 
 
 def require_uploads(
     db: Database, storage: Storage, volume: str | None, relay: Relay | None = None
 ) -> None:
     newest = volumes.newest_uploads(db, volume)
-    looks = [partial(_has, storage, path, size) for path, size in newest.items() if split(path)]
-    answers = relay.run(looks, PATIENCE) if relay else [look() for look in looks]
-    if len(answers) > 2 and 2 * answers.count(True) < len(answers):
-        raise WorkerError(
-            "StaleVolume",
-            "the root lacks most of the newest artifacts, as an old copy would; check the mount. "
-            "If they are stored elsewhere, run `unlink-worker storage adopt --no-uploads`",
-        )
+    # Each mount below the root can be an old copy by itself.
+    for place in ["", *(f"{mount}/" for mount in volumes.mounts(db))]:
+        paths = [path for path in newest if path.startswith(place) and split(path)][-_SAMPLE:]
+        looks = [partial(_has, storage, path, newest[path]) for path in paths]
+        answers = relay.run(looks, PATIENCE) if relay else [look() for look in looks]
+        if len(answers) > 2 and 2 * answers.count(True) < len(answers):
+            raise WorkerError(
+                "StaleVolume",
+                "the root lacks most of the newest artifacts, as an old copy would; check each "
+                "mount. If they go elsewhere, run `unlink-worker storage adopt --no-uploads`",
+            )
 
 
 def _has(storage: Storage, path: str, size: int) -> bool:

@@ -14,7 +14,7 @@ from unlink_worker.relay import Relay
 from unlink_worker.storage import MARKER, Storage
 
 _TROUBLED = ("retry", "uncertain")
-_REPLACED = "The root was replaced by a copy, which may still have the file."
+_REPLACED = "A mount changed, so the volume in use may still have the file."
 
 # The longest wait between two trials. One that ends uncertain leaves a fence for a person.
 _PATIENCE_SECONDS = {"retry": 60, "uncertain": 600}
@@ -74,8 +74,9 @@ class VolumeFaults:
         storage = self._storage
         if storage.was_replaced():
             return "replaced" if os.path.exists(os.path.join(storage.path, MARKER)) else "failing"
+        if storage.has_lost_a_mount():
+            return "replaced"
         with suppress(WorkerError):
-            is_whole = marker.read(storage) == volume and not storage.has_lost_a_mount()
-            if is_whole and not storage.obstacle(""):
+            if marker.read(storage) == volume and not storage.obstacle(""):
                 return "fine"
         return "failing"

@@ -109,6 +109,13 @@ def _setup(workload: Workload, choices: Choices, read: Read) -> Setup:
     for container in workload.pod_spec["containers"]:
         root = choices.storage_root or _value(container, _ROOT, read) or names.STORAGE_ROOT
         if place := _claim_at(PurePosixPath(root), container, workload.pod_spec):
+            paths = (PurePosixPath(mount["mountPath"]) for mount in container["volumeMounts"])
+            if any(PurePosixPath(root) in path.parents for path in paths):
+                raise Failure(
+                    f"{workload.ref} has another mount below its {_ROOT}, whose files the new "
+                    "workers would take for erased; write the cutover by hand, with that mount "
+                    "in newWorkers.podTemplate"
+                )
             secret = _typed_secret(choices.secret) if choices.secret else _secret(container, read)
             if secret is None:
                 raise Failure(

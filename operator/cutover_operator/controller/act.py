@@ -90,8 +90,8 @@ class Actor:
                 api.create(templates.preflight_job(cutover, node))
             case do.DeletePreflight(uid):
                 api.delete("Job", names.preflight_name(cutover.metadata.name), uid=uid)
-            case do.ApplyWorkers():
-                api.apply(templates.deployment(cutover))
+            case do.ApplyWorkers(endpoint):
+                api.apply(templates.deployment(cutover, endpoint))
 
     def _set_finalizer(self, cutover: DeletionCutover, present: bool) -> None:
         others = [name for name in cutover.metadata.finalizers if name != names.CLEANUP_FINALIZER]

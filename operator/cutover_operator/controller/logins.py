@@ -1,6 +1,7 @@
 """A cutover's database connections, kept open until its Secrets change."""
 
 import base64
+import hashlib
 import math
 import time
 
@@ -15,6 +16,7 @@ from fence_db.errors import DatabaseError, Refused, Unavailable
 from fence_db.facts import DatabaseFacts, Problem
 from fence_db.install import rehearsal
 from fence_db.observe import state
+from fence_db.url import connection_parameters
 
 _REASONS = {
     "Busy": Reason.DATABASE_BUSY,
@@ -34,6 +36,7 @@ class Logins:
         self._worker_secret = self._owner_secret = ""
         self._rehearse_at = 0.0
         self._failures: list[Problem] = []
+        self.endpoint = ""
         self.owner: Database | None = None
         self.worker: Database | None = None
 
@@ -67,10 +70,11 @@ class Logins:
         if missing or self.worker or not url:
             return missing
         try:
+            self.endpoint = _endpoint(url, ca_pem)
             worker = _database(url, ca_pem)
             self.owner, self.worker = _database(owner_url, ca_pem) if owner_url else worker, worker
         except DatabaseError as error:
-            return [self.blocker(error)]
+            return [self.blocker(error, self._worker_secret)]
         self._credentials = credentials
         return []
 
@@ -120,6 +124,12 @@ class Logins:
             database.close()
         self.owner = self.worker = None
         self._rehearse_at = 0.0
+
+
+def _endpoint(url: str, ca_pem: str | None) -> str:
+    parameters = connection_parameters(url, ca_pem and "unread", untrusted=True)
+    place = [parameters.get(name) for name in ("host", "hostaddr", "port", "dbname")]
+    return hashlib.sha256(repr(place).encode()).hexdigest()[:16]
 
 
 def _database(url: str, ca_pem: str | None) -> Database:

@@ -52,6 +52,7 @@ class Observer:
         lock = self._api.find("LimitRange", admission.lock_name(cutover.metadata.name))
         findings = self._logins.refresh(cutover.spec.database)
         world = World(_now(), cutover, self._migrations, self._two_people, lock=lock)
+        world = replace(world, endpoint=self._logins.endpoint)
         if cutover.metadata.deletion_timestamp:
             return world
         signoffs = [

@@ -59,7 +59,7 @@ class DeletePreflight:
 
 @dataclass(frozen=True)
 class ApplyWorkers:
-    pass
+    endpoint: str
 
 
 @dataclass(frozen=True)

@@ -122,9 +122,10 @@ def _run_workers(step: Step, terms: Terms, may_change: bool) -> bool:
     workers = step.world.workers
     conflicts = planning.conflicts_with_new_workers(step, terms.old_workloads)
     step.blockers += conflicts
-    current = workers is not None and workers.revision == templates.workers_revision(step.cutover)
+    revision = templates.workers_revision(step.cutover, step.world.endpoint)
+    current = workers is not None and workers.revision == revision
     if may_change and not (current or conflicts):
-        step.chores.append(ApplyWorkers())
+        step.chores.append(ApplyWorkers(step.world.endpoint))
     step.record(
         workers=workers
         and WorkersStatus(desired=workers.desired, ready=workers.ready, updated=workers.updated)

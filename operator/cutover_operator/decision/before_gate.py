@@ -94,7 +94,7 @@ def _proceed(step: Step, workloads: list[PlannedWorkload], stopped: tuple[str, .
     step.actions.append(Gate(ticket, stopped))
     # The gate verifies the catalog before it commits, so the workers need not wait for a new pass.
     if not signoffs.pending_switch(step):
-        step.actions.append(ApplyWorkers())
+        step.actions.append(ApplyWorkers(step.world.endpoint))
     step.actions.append(WriteLock(matching.lock_for(step.name, terms, step.world.lock, gated=True)))
 
 

@@ -117,6 +117,8 @@ class World:
     lock_doubt: Doubt | None = Doubt("it has yet to be probed", admitted=False)
     guard_doubt: Doubt | None = None
     database: DatabaseFacts | None = None
+    endpoint: str = ""
+    """A digest of the host, port and database that the workers' Secret names."""
     owner_is_gone: bool = False
     """The cutover that holds the database's state row no longer exists."""
     preflight: Preflight | None = None

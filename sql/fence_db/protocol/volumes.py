@@ -35,13 +35,14 @@ _NEWEST_UPLOADS = """
         order by uploaded_at desc limit 5
     ) artifact
     where not exists (select from deletion_cutover.witness where gets_no_uploads = %s)
-    order by uploaded_at desc limit 5
+    order by uploaded_at desc
 """
 _EXPECT_NO_UPLOADS = "update deletion_cutover.witness set gets_no_uploads = %s"
 
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
 _RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[])"
-_MOUNTS = "select unnest(mounts) from deletion_cutover.witness where surveyed = %s"
+_MOUNTS = "select unnest(mounts) from deletion_cutover.witness"
+_FORGET_MOUNTS = "update deletion_cutover.witness set mounts = '{}'"
 
 _KNOWN = "select volume::text from deletion_cutover.state"
 _REGISTER = "update deletion_cutover.state set volume = %s where volume is not distinct from %s"
@@ -63,7 +64,7 @@ def sample_paths(db: Database) -> dict[str, bool]:
 
 
 def newest_uploads(db: Database, volume: str | None) -> dict[str, int]:
-    """The last few artifacts' paths and sizes, unless a person said that they go elsewhere."""
+    """Paths and sizes, the newest last. None if a person said that they go elsewhere."""
     return dict(reversed(db.run(_NEWEST_UPLOADS, [volume])))
 
 
@@ -79,5 +80,9 @@ def record_survey(db: Database, volume: str, targets: Mapping[str, str], mounts:
     db.run(_RECORD_SURVEY, [volume, json.dumps(targets), mounts], timeout=120)
 
 
-def mounts(db: Database, volume: str | None) -> list[str]:
-    return [path for (path,) in db.run(_MOUNTS, [volume])]
+def forget_mounts(db: Database) -> None:
+    db.run(_FORGET_MOUNTS)
+
+
+def mounts(db: Database) -> list[str]:
+    return [path for (path,) in db.run(_MOUNTS)]

@@ -71,15 +71,14 @@ begin
 end $$;
 
 -- `targets` maps symlinks to where they lead. What a search did not see may be on a mount that is
--- down, so only a change of volume forgets anything. What is stale can only keep a file.
+-- down, so only a change of volume forgets a symlink. What is stale can only keep a file.
 create or replace function record_survey(marked_volume uuid, targets jsonb, seen_mounts text[])
 returns void language plpgsql as $$
 begin
     if marked_volume is distinct from (select volume from state) then
         return;
     end if;
-    update witness set surveyed = marked_volume, mounts = '{}'
-    where surveyed is distinct from marked_volume;
+    update witness set surveyed = marked_volume where surveyed is distinct from marked_volume;
     if found then
         delete from symlinks;
     end if;

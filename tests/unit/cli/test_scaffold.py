@@ -9,6 +9,10 @@ from cutover_operator.models.spec import WorkloadRef
 from tests.unit.cli.samples import cutover
 
 URL = {"name": "DATABASE_URL", "valueFrom": {"secretKeyRef": {"name": "db", "key": "url"}}}
+NESTED_MOUNTS = [
+    {"name": "data", "mountPath": "/data"},
+    {"name": "big", "mountPath": "/data/artifacts/big"},
+]
 STORED = {
     ("secrets", "app"): {"DATABASE_URL": "", "ARTIFACT_STORAGE_ROOT": b64encode(b"/data/s")},
     ("secrets", "short"): {"URL": ""},
@@ -103,6 +107,7 @@ def test_an_old_worker_that_is_root_gives_a_pod_that_can_start():
         ([workload(env=[URL, root("/database")])], "--storage-root"),
         ([workload(mount={"readOnly": True})], "writable"),
         ([workload(pod={"volumes": []})], "shared"),
+        ([workload(volumeMounts=NESTED_MOUNTS)], "another mount below"),
         ([workload(), workload("sweeper", claim="other")], "differ in their volume"),
     ],
 )

@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+from cutover_operator import templates
+from cutover_operator.decision.actions import ApplyWorkers
 from cutover_operator.decision.world import Container
 from fence_db.facts import DatabaseFacts, Problem
 from tests.unit.operator import builders
@@ -18,6 +20,17 @@ def test_an_active_cutover_is_ready_and_at_rest():
         "AwaitingApproval Preparing Quiescing Verifying Migrating Starting Active"
     )
     assert (run.step(seconds=3600).status, run.actions) == (status, [])
+
+
+def test_workers_follow_their_secret_to_a_moved_database_although_it_is_paused():
+    run = Driver().activate().database(paused="restored")
+    assert "ApplyWorkers" not in run.kinds
+
+    run.step(endpoint="moved")
+
+    assert run.actions == [ApplyWorkers("moved")]
+    before, after = (templates.deployment(run.world.cutover, at) for at in ("", "moved"))
+    assert before["spec"]["template"] != after["spec"]["template"]
 
 
 def test_a_new_image_is_an_ordinary_rollout():
