@@ -194,6 +194,9 @@ def test_d42_a_mount_that_is_gone_stops_deletion_although_a_copy_lies_beneath_it
     (site.root / fenced.path).unlink()
 
     site.unlink_worker("storage", "adopt", "--replace")
+    site.unlink_worker(
+        "storage", "adopt", "--forget-mounts", exits=1, ARTIFACT_STORAGE_ROOT=beneath
+    )
     assert "MountMissing" in site.unlink_worker("preflight", exits=1).text
     assert "--forget-mounts" in site.drain(exits=1).text
     assert site.settle(lease.worker, "--stopped", "--yes", exits=1).json["left"] == 1
@@ -209,11 +212,39 @@ def test_d42_a_former_disk_on_a_mount_below_the_root_erases_nothing(site):
     jobs = site.queue(count=3)
     below = site.root / jobs[0].tenant.run_id
     former = {"prefix": with_mount(shutil.copytree(below, site.folder / "former"), below)}
-    site.unlink_worker("storage", "adopt", **former)
     seed.write_files(site.root, seed.add_artifacts(site.web, [jobs[0].tenant], 5))
-    add_uploads(site, site.root)
+    add_uploads(site, site.root, 20)
     assert "newest" in site.drain(exits=1, **former).text
     assert site.outcomes(jobs) == ["available"] * 3
+
+
+def test_d42_an_old_copy_of_a_mount_that_gets_no_uploads_erases_nothing(site):
+    tenant = site.queue()[0].tenant
+    below = site.root / tenant.run_id
+    jobs = seed.add_jobs(site.web, [tenant], 3, due_in="1 hour")
+    seed.write_files(site.root, [job.path for job in jobs])
+    former = with_mount(shutil.copytree(below, site.folder / "former"), below)
+    site.drain(prefix=with_mount(below, below))
+
+    site.let_time_pass()
+    assert "old copy" in site.drain(exits=1, prefix=former).text
+    site.drain(prefix=with_mount(below, below))
+    assert site.kept(jobs) == []
+
+
+def test_d42_uploads_that_reuse_paths_still_show_an_old_copy(site):
+    jobs, paths = site.queue(count=3), [f"latest/{number}" for number in range(5)]
+    seed.write_files(site.root, paths)
+    first, last = site.tenant("first"), site.tenant("last")
+    for path in paths:
+        seed.add_artifact(site.web, first, path)
+    add_uploads(site, site.root)
+    for path in paths:
+        seed.add_artifact(site.web, last, path)
+    site.owner.execute("update artifacts set bytes = 1 where run_id = %s", [last.run_id])
+    site.owner.execute("update artifacts set uploaded_at = uploaded_at - interval '2 minutes'")
+    assert "newest" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs
 
 
 def test_d42_scattered_missing_files_complete(site):

@@ -136,7 +136,8 @@ def adopt(
         bool, typer.Option("--no-uploads", help="New artifacts are stored elsewhere, not here.")
     ] = False,
     forget_mounts: Annotated[
-        bool, typer.Option("--forget-mounts", help="A mount below the root is gone for good.")
+        bool,
+        typer.Option("--forget-mounts", help="The mounts below the root are right as they are."),
     ] = False,
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="No artifact lies where it cannot look.")
@@ -147,15 +148,13 @@ def adopt(
     from unlink_worker import marker, survey, uploads, witness
 
     db, root = _open()
-    if forget_mounts:
-        volumes.forget_mounts(db)
     if not no_uploads:
         uploads.require_uploads(db, root, None)
     volume = marker.adopt(db, root, replace=replace)
     if replace:
         witness.keep_only_latest(root)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
-    survey.survey(db, root, volume, skip_unreadable=skip_unreadable)
+    survey.survey(db, root, volume, skip_unreadable=skip_unreadable, forget_mounts=forget_mounts)
     print("The database knows this volume.")
 
 

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError
@@ -29,6 +30,7 @@ class Readiness:
         self._volume: str | None = None
         self._relay = Relay()
         self._look_for_uploads_at = 0.0
+        self._mounts_checked: set[str] = set()
 
     def volume(self, db: Database) -> str | None:
         """Checked before each batch. None while there is no file to know the volume by."""
@@ -43,11 +45,15 @@ class Readiness:
             if not self._volume or marker.read(self._storage) != self._volume:
                 self._volume = marker.recognise(db, self._storage)
             self._relay.require_few_hung()
-            if time.monotonic() >= self._look_for_uploads_at:
+            has_new_mounts = self._storage.mounts.keys() != self._mounts_checked
+            if has_new_mounts or time.monotonic() >= self._look_for_uploads_at:
+                self._storage.mounts = mounts = volumes.mounts(db)
                 require_uploads(db, self._storage, self._volume, self._relay)
-                self._storage.mounts = volumes.mounts(db)
+                self._mounts_checked = set(mounts)
                 self._look_for_uploads_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS
-            if self._relay.run([self._storage.has_lost_a_mount], PATIENCE) != [False]:
+            if self._relay.run([partial(witness.has_lost_a_mount, self._storage)], PATIENCE) != [
+                False
+            ]:
                 raise _lost_mount()
             if obstacle := self._storage.obstacle(""):
                 _require_none([_not_erasable(obstacle)])
@@ -123,15 +129,15 @@ def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
 
 def _require_mounts(db: Database, storage: Storage) -> None:
     storage.mounts = volumes.mounts(db)
-    if storage.has_lost_a_mount():
+    if witness.has_lost_a_mount(storage):
         raise _lost_mount()
 
 
 def _lost_mount() -> WorkerError:
     return WorkerError(
         "MountMissing",
-        "a file system that was mounted below the root is gone or does not answer. If it is gone "
-        "for good, run `unlink-worker storage adopt --forget-mounts`",
+        "a file system that was mounted below the root is gone, is an old copy or does not "
+        "answer. If that is as it should be, run `unlink-worker storage adopt --forget-mounts`",
     )
 
 

@@ -144,9 +144,13 @@ class Service:
                 return self._wind_up(db)
         elif not self._breaker.stops(lane):
             volume = self._readiness.volume(db)
+            is_surveyed = volume and self._surveyor.has_surveyed(db, volume)
+            if self._storage.mounts:
+                # The survey may just have found one.
+                volume = self._readiness.volume(db)
             self._witness.compare(db)
             self._chores.do(db)
-            was_due = volume and self._surveyor.has_surveyed(db, volume) and lane.run_batch(volume)
+            was_due = volume and is_surveyed and lane.run_batch(volume)
             self._breaker.reset(lane)
             if was_due:
                 return False

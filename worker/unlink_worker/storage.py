@@ -96,8 +96,8 @@ class Directory:
 class Storage:
     def __init__(self, root: str) -> None:
         self.path = root
-        # Below the root, as the last survey knew them.
-        self.mounts: list[str] = []
+        # As fence_db.protocol.volumes.mounts last gave them.
+        self.mounts: dict[str, int] = {}
         try:
             self.root = os.open(root, _DIRECTORY)
         except OSError as error:
@@ -112,17 +112,13 @@ class Storage:
         except OSError as error:
             return error.errno in (errno.ENOENT, errno.ESTALE)
 
-    def has_lost_a_mount(self) -> bool:
-        """Its files would pass for erased, or an old copy beneath it would show."""
-        for path in self.mounts:
-            try:
-                if not entry(self.root, path.encode()).is_mount_point:
-                    return True
-            except OSError as error:
-                # After any other error, its files cannot be reached either.
-                if error.errno == errno.ENOENT:
-                    return True
-        return False
+    @contextmanager
+    def below(self, mount: str) -> Iterator["Storage"]:
+        below = Storage(os.path.join(self.path, os.fsdecode(mount.encode())))
+        try:
+            yield below
+        finally:
+            os.close(below.root)
 
     def places(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, tuple[Directory, bytes] | None]]:
         """Each job's directory and name, or None if it may not be erased. Touches nothing yet."""

@@ -48,12 +48,13 @@ class Surveyor:
                 self._running, self._due_at = None, time.monotonic() + 1
                 try:
                     self._due_at += max(_REST_FACTOR * ended.result(), _SHORTEST_REST)
-                    self._is_known = True
                 except WorkerError as error:
                     if not self._is_known:
                         raise
                     log("survey_failed", "warning", message=str(error))
                     self._due_at += _SHORTEST_REST
+            if not self._is_known and volumes.is_surveyed(db, volume):
+                self._storage.mounts, self._is_known = volumes.mounts(db), True
             return self._is_known
 
     def _survey(self, lanes_db: Database, volume: str) -> float:
@@ -75,6 +76,7 @@ def survey(
     volume: str,
     *,
     skip_unreadable: bool,
+    forget_mounts: bool = False,
     note_progress: Callable[[], None] = lambda: None,
 ) -> None:
     root = os.path.realpath(os.fsencode(storage.path))
@@ -94,7 +96,7 @@ def survey(
             message += ". If no artifact lies where it may not look, run `unlink-worker storage "
             message += "adopt --skip-unreadable`"
         raise WorkerError("VolumeUnreadable", message) from None
-    volumes.record_survey(db, volume, links, mounts)
+    volumes.record_survey(db, volume, links, mounts, forget_mounts=forget_mounts)
     storage.mounts = volumes.mounts(db)
 
 

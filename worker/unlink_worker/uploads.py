@@ -1,6 +1,7 @@
 """A copy of the volume has the marker too, and the old files. It lacks the newest."""
 
 import os
+from collections import defaultdict
 from functools import partial
 
 from fence_db.connection import Database
@@ -17,10 +18,12 @@ def require_uploads(
     db: Database, storage: Storage, volume: str | None, relay: Relay | None = None
 ) -> None:
     newest = volumes.newest_uploads(db, volume)
-    # Each mount below the root can be an old copy by itself.
-    for place in ["", *(f"{mount}/" for mount in volumes.mounts(db))]:
-        paths = [path for path in newest if path.startswith(place) and split(path)][-_SAMPLE:]
-        looks = [partial(_has, storage, path, newest[path]) for path in paths]
+    # The root and each mount below it can be an old copy by itself.
+    mounts, by_mount = sorted(volumes.mounts(db), reverse=True), defaultdict(list)
+    for path in filter(split, newest):
+        by_mount[next((m for m in mounts if path.startswith(f"{m}/")), "")].append(path)
+    for paths in by_mount.values():
+        looks = [partial(_has, storage, path, newest[path]) for path in paths[:_SAMPLE]]
         answers = relay.run(looks, PATIENCE) if relay else [look() for look in looks]
         if len(answers) > 2 and 2 * answers.count(True) < len(answers):
             raise WorkerError(

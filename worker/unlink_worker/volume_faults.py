@@ -74,7 +74,7 @@ class VolumeFaults:
         storage = self._storage
         if storage.was_replaced():
             return "replaced" if os.path.exists(os.path.join(storage.path, MARKER)) else "failing"
-        if storage.has_lost_a_mount():
+        if witness.has_lost_a_mount(storage):
             return "replaced"
         with suppress(WorkerError):
             if marker.read(storage) == volume and not storage.obstacle(""):

@@ -19,7 +19,7 @@ from fence_db.connection import Database
 from fence_db.protocol import pauses, volumes, witness
 from unlink_worker import marker
 from unlink_worker.errors import WorkerError
-from unlink_worker.obstacles import Obstacles
+from unlink_worker.obstacles import Obstacles, entry
 from unlink_worker.storage import WITNESS, Storage, error_name, sync
 
 # Erasures alone advance the count at most this often. A new hold does at once.
@@ -68,6 +68,8 @@ class Witness:
         if (count := witness.advance(db, seen, erased=erased)) > seen:
             _store(self._storage, count)
             witness.confirm(db, volume, count)
+            if stored := _store_on_mounts(self._storage, count):
+                volumes.confirm_mounts(db, stored)
 
 
 def read(storage: Storage) -> int:
@@ -92,6 +94,33 @@ def require_latest(db: Database, storage: Storage, volume: str) -> int:
             "Copy it again, removing what the source lacks, as `rsync --delete` does",
         )
     return seen
+
+
+def has_lost_a_mount(storage: Storage) -> bool:
+    """Whether one below the root is gone, or is an old copy. Either gives false records."""
+    for mount, confirmed in storage.mounts.items():
+        try:
+            if not entry(storage.root, mount.encode()).is_mount_point:
+                return True
+            with storage.below(mount) as below:
+                if read(below) < confirmed or _is_merged(below):
+                    return True
+        except FileNotFoundError:
+            return True
+        except (OSError, WorkerError):
+            # Its files cannot be reached either.
+            continue
+    return False
+
+
+def _store_on_mounts(storage: Storage, count: int) -> dict[str, int]:
+    stored = {}
+    for mount in [] if has_lost_a_mount(storage) else storage.mounts:
+        # Nothing is erased on one that cannot be written.
+        with suppress(WorkerError), storage.below(mount) as below:
+            _store(below, count)
+            stored[mount] = count
+    return stored
 
 
 def keep_only_latest(storage: Storage) -> None:

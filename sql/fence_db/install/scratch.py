@@ -168,7 +168,8 @@ def _batch(db: Database) -> None:
     batches.record(attempts, hurried=False)
     batches.settle(attempts)
     batches.give_back_all()
-    volumes.record_survey(db, volume, {"link": "target"}, ["mount"])
+    volumes.record_survey(db, volume, {"link": "target"}, ["mount"], forget_mounts=False)
+    volumes.confirm_mounts(db, {"mount": 1})
     volumes.newest_uploads(db, volume)
 
 

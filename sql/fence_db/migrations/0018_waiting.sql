@@ -14,7 +14,7 @@ create table absences (
 );
 create index on absences (at) where not doubted;
 
--- The volume that was searched for symlinks, with the mount points that were seen below its root.
--- And the volume on which a person said to expect no new file.
+-- The volume that was searched for symlinks, and the one on which a person said to expect no new
+-- file. `mounts` maps each mount point below the root to the count that it is known to have stored.
 alter table witness
-    add surveyed uuid, add mounts text[] not null default '{}', add gets_no_uploads uuid;
+    add surveyed uuid, add gets_no_uploads uuid, add mounts jsonb not null default '{}';

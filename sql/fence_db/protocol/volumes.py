@@ -40,9 +40,9 @@ _NEWEST_UPLOADS = """
 _EXPECT_NO_UPLOADS = "update deletion_cutover.witness set gets_no_uploads = %s"
 
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
-_RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[])"
-_MOUNTS = "select unnest(mounts) from deletion_cutover.witness"
-_FORGET_MOUNTS = "update deletion_cutover.witness set mounts = '{}'"
+_RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[], %s)"
+_MOUNTS = "select mounts from deletion_cutover.witness"
+_CONFIRM_MOUNTS = "select deletion_cutover.confirm_mounts(%s)"
 
 _KNOWN = "select volume::text from deletion_cutover.state"
 _REGISTER = "update deletion_cutover.state set volume = %s where volume is not distinct from %s"
@@ -64,8 +64,11 @@ def sample_paths(db: Database) -> dict[str, bool]:
 
 
 def newest_uploads(db: Database, volume: str | None) -> dict[str, int]:
-    """Paths and sizes, the newest last. None if a person said that they go elsewhere."""
-    return dict(reversed(db.run(_NEWEST_UPLOADS, [volume])))
+    """Paths and sizes, the newest first. None if a person said that they go elsewhere."""
+    newest: dict[str, int] = {}
+    for path, size in db.run(_NEWEST_UPLOADS, [volume]):
+        newest.setdefault(path, size)
+    return newest
 
 
 def expect_uploads(db: Database, volume: str, *, expected: bool) -> None:
@@ -76,13 +79,16 @@ def is_surveyed(db: Database, volume: str) -> bool:
     return bool(db.one(_IS_SURVEYED, [volume]).yes)
 
 
-def record_survey(db: Database, volume: str, targets: Mapping[str, str], mounts: list[str]) -> None:
-    db.run(_RECORD_SURVEY, [volume, json.dumps(targets), mounts], timeout=120)
+def record_survey(
+    db: Database, volume: str, targets: Mapping[str, str], mounts: list[str], *, forget_mounts: bool
+) -> None:
+    db.run(_RECORD_SURVEY, [volume, json.dumps(targets), mounts, forget_mounts], timeout=120)
 
 
-def forget_mounts(db: Database) -> None:
-    db.run(_FORGET_MOUNTS)
+def mounts(db: Database) -> dict[str, int]:
+    """Each mount point below the root, and the witness's count that it is known to have stored."""
+    return dict(db.one(_MOUNTS).mounts)
 
 
-def mounts(db: Database) -> list[str]:
-    return [path for (path,) in db.run(_MOUNTS)]
+def confirm_mounts(db: Database, counts: Mapping[str, int]) -> None:
+    db.run(_CONFIRM_MOUNTS, [json.dumps(counts)])

@@ -70,20 +70,32 @@ begin
     end if;
 end $$;
 
+-- `counts` maps mount points to a count that each has stored.
+create or replace function confirm_mounts(counts jsonb) returns void language plpgsql as $$
+begin
+    update witness set mounts = mounts || (
+        select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(counts)
+        where value > mounts -> key
+    );
+end $$;
+
 -- `targets` maps symlinks to where they lead. What a search did not see may be on a mount that is
--- down, so only a change of volume forgets a symlink. What is stale can only keep a file.
-create or replace function record_survey(marked_volume uuid, targets jsonb, seen_mounts text[])
-returns void language plpgsql as $$
+-- down. So only a person's word forgets a mount, and only a whole search of a new volume a symlink.
+create or replace function record_survey(
+    marked_volume uuid, targets jsonb, seen_mounts text[], forget_mounts boolean
+) returns void language plpgsql as $$
 begin
     if marked_volume is distinct from (select volume from state) then
         return;
     end if;
-    update witness set surveyed = marked_volume where surveyed is distinct from marked_volume;
+    update witness
+    set mounts = (select coalesce(jsonb_object_agg(path, 0), '{}') from unnest(seen_mounts) path)
+        || case when forget_mounts then '{}' else mounts end;
+    update witness set surveyed = marked_volume
+    where surveyed is distinct from marked_volume and mounts - seen_mounts = '{}';
     if found then
         delete from symlinks;
     end if;
-    update witness set mounts = array(select distinct unnest(mounts || seen_mounts))
-    where not mounts @> seen_mounts;
     insert into symlinks (target_key, link)
     select file_key(value), key from jsonb_each_text(targets)
     except select target_key, link from symlinks;
