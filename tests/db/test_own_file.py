@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from tests.db.harness.processes import wait_for, with_mount
-from tests.db.harness.site import MARKER
+from tests.db.harness.processes import obeying_permissions, wait_for, with_mount
+from tests.db.harness.site import MARKER, WITNESS
 from tests.support import seed
 from tests.support.cluster.shell import run
 from tests.support.postgres_install import program
@@ -215,7 +215,45 @@ def test_d42_a_former_disk_on_a_mount_below_the_root_erases_nothing(site):
     seed.write_files(site.root, seed.add_artifacts(site.web, [jobs[0].tenant], 5))
     add_uploads(site, site.root, 20)
     assert "newest" in site.drain(exits=1, **former).text
+
+    # Neither later uploads elsewhere nor a new hold turn the tables.
+    later = seed.add_tenants(site.web, [f"later-{number}" for number in range(60)])
+    seed.write_files(site.root, seed.add_artifacts(site.web, later, 1))
+    add_uploads(site, site.root)
+    seed.add_hold(site.web, "later-0")
+    assert "newest" in site.drain(exits=1, **former).text
     assert site.outcomes(jobs) == ["available"] * 3
+    site.drain(prefix=with_mount(below, below))
+    assert site.kept(jobs) == []
+
+
+def test_d26_a_database_that_went_back_with_the_root_is_told_by_a_mount_below_it(site):
+    jobs = site.queue(count=3)
+    below = site.root / jobs[0].tenant.run_id
+    mounted = {"prefix": with_mount(below, below)}
+    hold = seed.add_hold(site.web, "acme")
+    site.drain(**mounted)
+
+    site.web.execute("delete from legal_holds where id = %s", [hold])
+    site.owner.execute("""
+        update deletion_cutover.witness
+        set count = 0, volume_count = 0, protections = 0, mounts = '{}'
+    """)
+    shutil.rmtree(site.root / WITNESS)
+    site.let_time_pass()
+    assert "restored" in site.drain(exits=1, **mounted).text
+    assert site.kept(jobs) == jobs
+
+
+def test_d42_a_mount_that_cannot_keep_the_witness_stops_deletion(site):
+    jobs = site.queue(count=3)
+    below = site.root / jobs[0].tenant.run_id
+    below.chmod(0o555)
+    site.callback(below.chmod, 0o755)
+    seed.add_hold(site.web, "another")
+    user = [*with_mount(below, below), *obeying_permissions()]
+    assert WITNESS in site.drain(exits=1, prefix=user).text
+    assert site.kept(jobs) == jobs
 
 
 def test_d42_an_old_copy_of_a_mount_that_gets_no_uploads_erases_nothing(site):
@@ -224,6 +262,8 @@ def test_d42_an_old_copy_of_a_mount_that_gets_no_uploads_erases_nothing(site):
     jobs = seed.add_jobs(site.web, [tenant], 3, due_in="1 hour")
     seed.write_files(site.root, [job.path for job in jobs])
     former = with_mount(shutil.copytree(below, site.folder / "former"), below)
+    site.drain(prefix=with_mount(below, below))
+    site.unlink_worker("storage", "adopt", "--forget-mounts", prefix=with_mount(below, below))
     site.drain(prefix=with_mount(below, below))
 
     site.let_time_pass()

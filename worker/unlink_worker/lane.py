@@ -14,7 +14,7 @@ from unlink_worker.relay import Relay
 from unlink_worker.settlement import Settlement
 from unlink_worker.storage import Storage
 from unlink_worker.volume_faults import VolumeFaults
-from unlink_worker.witness import Witness, read
+from unlink_worker.witness import Witness, read_highest
 
 # A batch's length is what a hold waits for, and its size is what a crash leaves unresolved.
 _SMALLEST, _LARGEST = 16, 500
@@ -111,7 +111,8 @@ class Lane:
     def _erase(self, jobs: list[Job], seen: Inspection, split_until: float) -> None:
         began = time.monotonic()
         try:
-            begun = self.batches.begin(jobs, seen.findings, self._volume, read(self._storage))
+            witnessed = read_highest(self._storage)
+            begun = self.batches.begin(jobs, seen.findings, self._volume, witnessed)
         except DatabaseError as error:
             if not error.from_server:
                 # The fences may exist. Without knowing, there is no unlink.

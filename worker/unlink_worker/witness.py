@@ -65,11 +65,23 @@ class Witness:
             self.hurry()
             return
         seen = require_latest(db, self._storage, volume)
-        if (count := witness.advance(db, seen, erased=erased)) > seen:
+        self._storage.mounts, highest = volumes.mounts(db), seen
+        with suppress(WorkerError):
+            highest = read_highest(self._storage)
+        if (count := witness.advance(db, highest, erased=erased)) > seen:
             _store(self._storage, count)
             witness.confirm(db, volume, count)
-            if stored := _store_on_mounts(self._storage, count):
-                volumes.confirm_mounts(db, stored)
+        if stored := _store_on_mounts(self._storage, count):
+            volumes.confirm_mounts(db, stored)
+
+
+def read_highest(storage: Storage) -> int:
+    """A restore may have taken the root back with the database, and left a mount below it."""
+    counts = [read(storage)]
+    for mount in storage.mounts:
+        with storage.below(mount) as below:
+            counts.append(read(below))
+    return max(counts)
 
 
 def read(storage: Storage) -> int:
@@ -115,11 +127,12 @@ def has_lost_a_mount(storage: Storage) -> bool:
 
 def _store_on_mounts(storage: Storage, count: int) -> dict[str, int]:
     stored = {}
-    for mount in [] if has_lost_a_mount(storage) else storage.mounts:
-        # Nothing is erased on one that cannot be written.
-        with suppress(WorkerError), storage.below(mount) as below:
-            _store(below, count)
-            stored[mount] = count
+    behind = [mount for mount, confirmed in storage.mounts.items() if confirmed < count]
+    for mount in behind if behind and not has_lost_a_mount(storage) else []:
+        with storage.below(mount) as below:
+            if not Obstacles(below.root).is_read_only:
+                _store(below, count)
+                stored[mount] = count
     return stored
 
 

@@ -39,6 +39,20 @@ _NEWEST_UPLOADS = """
 """
 _EXPECT_NO_UPLOADS = "update deletion_cutover.witness set gets_no_uploads = %s"
 
+_ABSENT_UPLOADS = """
+    set local row_security = off;
+    set local search_path = deletion_cutover, public;
+    select storage_path, bytes from witness, unnest(absent_uploads) path, lateral (
+        select storage_path, bytes from artifacts
+        where file_key(storage_path) = file_key(path) order by uploaded_at desc limit 1
+    ) artifact
+    where coalesce(gets_no_uploads <> %s, true)
+"""
+_NOTE_ABSENT_UPLOADS = """
+    update deletion_cutover.witness set absent_uploads = %(paths)s::text[]
+    where absent_uploads <> %(paths)s::text[]
+"""
+
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
 _RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[], %s)"
 _MOUNTS = "select mounts from deletion_cutover.witness"
@@ -69,6 +83,15 @@ def newest_uploads(db: Database, volume: str | None) -> dict[str, int]:
     for path, size in db.run(_NEWEST_UPLOADS, [volume]):
         newest.setdefault(path, size)
     return newest
+
+
+def absent_uploads(db: Database, volume: str | None) -> dict[str, int]:
+    """Those for which a worker last refused the volume, and that are still live."""
+    return dict(db.run(_ABSENT_UPLOADS, [volume]))
+
+
+def note_absent_uploads(db: Database, paths: list[str]) -> None:
+    db.run(_NOTE_ABSENT_UPLOADS, {"paths": paths})
 
 
 def expect_uploads(db: Database, volume: str, *, expected: bool) -> None:

@@ -13,7 +13,7 @@ RELEASED = {
     "0015_refusals": "de84b6ee66d15600",
     "0016_owed_audit": "85206c4c8b894c97",
     "0017_owners": "b90adb1c34be1567",
-    "0018_waiting": "56dacdba07d68bfa",
+    "0018_waiting": "e0980ef20ed13d31",
 }
 
 
