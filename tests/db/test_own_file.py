@@ -216,7 +216,10 @@ def test_d42_a_former_disk_on_a_mount_below_the_root_erases_nothing(site):
     add_uploads(site, site.root, 20)
     assert "newest" in site.drain(exits=1, **former).text
 
-    # Neither later uploads elsewhere nor a new hold turn the tables.
+    # Neither a worker on the real disk, nor later uploads elsewhere, nor a hold turns the tables.
+    site.owner.execute("update artifact_deletion_jobs set available_at = 'infinity'")
+    site.drain(prefix=with_mount(below, below))
+    site.let_time_pass()
     later = seed.add_tenants(site.web, [f"later-{number}" for number in range(60)])
     seed.write_files(site.root, seed.add_artifacts(site.web, later, 1))
     add_uploads(site, site.root)
@@ -318,7 +321,11 @@ def test_d42_a_copy_that_lacks_the_newest_uploads_erases_nothing(site, copy):
         site.unlink_worker("storage", "adopt")
     former = {"ARTIFACT_STORAGE_ROOT": shutil.copytree(site.root, site.folder / "former")}
     paths = add_uploads(site, site.root)
-    seed.add_tenants(site.web, [f"its-run-has-no-artifact-{number}" for number in range(60)])
+    # Newer runs, whose artifacts are too new to judge by.
+    newer = seed.add_tenants(site.web, map(str, range(60)))
+    too_new = seed.add_artifacts(site.web, newer, 1)
+    for root in (site.root, site.folder / "former"):
+        seed.write_files(root, too_new)
     # The copy has an earlier file under one of their names, and the same under another.
     seed.write_files(site.folder / "former", paths[:2])
     (site.folder / "former" / paths[0]).write_bytes(CONTENT)

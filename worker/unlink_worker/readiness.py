@@ -24,6 +24,8 @@ _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS = 5
 class Readiness:
     def __init__(self, storage: Storage) -> None:
         self.has_passed = False
+        # False while the volume lacks the newest uploads.
+        self.is_in_use = True
         self._storage = storage
         self._lock = threading.Lock()
         self._doubts, self._doubts_cleared = 1, 0
@@ -48,7 +50,9 @@ class Readiness:
             has_new_mounts = self._storage.mounts.keys() != self._mounts_checked
             if has_new_mounts or time.monotonic() >= self._look_for_uploads_at:
                 self._storage.mounts = mounts = volumes.mounts(db)
+                self.is_in_use = False
                 require_uploads(db, self._storage, self._volume, self._relay)
+                self.is_in_use = True
                 self._mounts_checked = set(mounts)
                 self._look_for_uploads_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS
             if self._relay.run([partial(witness.has_lost_a_mount, self._storage)], PATIENCE) != [

@@ -127,7 +127,9 @@ class Service:
                 if not isinstance(error, Unavailable):
                     # A worker that cannot erase must still see holds: a restore may be the cure.
                     with suppress(DatabaseError, WorkerError), self._breaker.watching():
-                        self._witness.compare_now(lane.batches.db)
+                        self._witness.compare_now(
+                            lane.batches.db, confirm=self._readiness.is_in_use
+                        )
                 if self._is_fatal(error):
                     self._fail(error)
                 if self._stopping.is_set() and not lane.has_unfinished_work:
@@ -161,7 +163,7 @@ class Service:
         return False
 
     def _wind_up(self, db: Database) -> bool:
-        self._witness.compare_now(db)
+        self._witness.compare_now(db, confirm=self._readiness.is_in_use)
         self._chores.do(db, now=True)
         return True
 

@@ -26,9 +26,9 @@ def require_uploads(
         if len(answers) > 2 and 2 * answers.count(True) < len(answers):
             absent = list(sample)
             break
-    if relay:
-        volumes.note_absent_uploads(db, absent)
     if absent:
+        if relay:
+            volumes.note_absent_uploads(db, absent)
         raise WorkerError(
             "StaleVolume",
             "the root lacks most of the newest artifacts, as an old copy would; check each "

@@ -40,24 +40,25 @@ class Witness:
         """Something besides erasing has happened, so compare before the next batch."""
         self._due_at = 0.0
 
-    def compare(self, db: Database) -> None:
+    def compare(self, db: Database, *, confirm: bool = True) -> None:
+        """A volume that is being refused is not confirmed, or the real one would look old."""
         with self._lock:
             if time.monotonic() < self._due_at:
                 return
             self._due_at = time.monotonic() + _SECONDS_BETWEEN
             erased, self._erased = self._erased, False
             try:
-                self._compare(db, erased)
+                self._compare(db, erased, confirm)
             except Exception:
                 self._erased |= erased
                 self.hurry()
                 raise
 
-    def compare_now(self, db: Database) -> None:
+    def compare_now(self, db: Database, *, confirm: bool = True) -> None:
         self.hurry()
-        self.compare(db)
+        self.compare(db, confirm=confirm)
 
-    def _compare(self, db: Database, erased: bool) -> None:
+    def _compare(self, db: Database, erased: bool, confirm: bool) -> None:
         pauses.record_refusals(db)
         volume = marker.read(self._storage)
         if not volume or volume != volumes.known_volume(db):
@@ -70,8 +71,9 @@ class Witness:
             highest = read_highest(self._storage)
         if (count := witness.advance(db, highest, erased=erased)) > seen:
             _store(self._storage, count)
-            witness.confirm(db, volume, count)
-        if stored := _store_on_mounts(self._storage, count):
+            if confirm:
+                witness.confirm(db, volume, count)
+        if (stored := _store_on_mounts(self._storage, count)) and confirm:
             volumes.confirm_mounts(db, stored)
 
 

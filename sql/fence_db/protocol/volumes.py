@@ -28,7 +28,10 @@ _NEWEST_UPLOADS = """
             select id from public.release_runs where trust_mode = mode
             order by started_at desc limit 5000
         ) recent
-        where exists (select from public.artifacts where run_id = recent.id offset 0) limit 50
+        where exists (
+            select from public.artifacts
+            where run_id = recent.id and uploaded_at < now() - interval '1 minute' offset 0
+        ) limit 50
     ) run, lateral (
         select storage_path, bytes, uploaded_at from public.artifacts
         where run_id = run.id and uploaded_at < now() - interval '1 minute'

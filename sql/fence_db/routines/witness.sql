@@ -56,8 +56,6 @@ begin
     set local synchronous_commit = off;
     update witness set volume = marked_volume, volume_count = stored
     where marked_volume = (select volume from state)
-        -- A copy that is being refused must not make the real volume look old.
-        and absent_uploads = '{}'
         and (volume is distinct from marked_volume or volume_count < stored);
 end $$;
 
@@ -78,7 +76,7 @@ begin
     update witness set mounts = mounts || (
         select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(counts)
         where value > mounts -> key
-    ) where absent_uploads = '{}';
+    );
 end $$;
 
 -- `targets` maps symlinks to where they lead. What a search did not see may be on a mount that is
