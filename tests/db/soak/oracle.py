@@ -162,7 +162,9 @@ class _Trial:
 
     def _names_under(self, fence, file):
         """Ownership ends with the file, and its other jobs may then end whoever is paused."""
-        return file.names_at(fence.started) if self._was_there(file, fence.started) else set()
+        # An inode's clock lags by a tick, so a quick unlink can seem earlier than its own fence.
+        was_there = fence.outcome == "deleted" or self._was_there(file, fence.started)
+        return file.names_at(fence.started) if was_there else set()
 
     def _of_refusals(self, slow):
         def stuck_during(span):
