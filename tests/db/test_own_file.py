@@ -216,18 +216,42 @@ def test_d42_a_former_disk_on_a_mount_below_the_root_erases_nothing(site):
     add_uploads(site, site.root, 20)
     assert "newest" in site.drain(exits=1, **former).text
 
-    # Neither a worker on the real disk, nor later uploads elsewhere, nor a hold turns the tables.
-    site.owner.execute("update artifact_deletion_jobs set available_at = 'infinity'")
-    site.drain(prefix=with_mount(below, below))
-    site.let_time_pass()
-    later = seed.add_tenants(site.web, [f"later-{number}" for number in range(60)])
-    seed.write_files(site.root, seed.add_artifacts(site.web, later, 1))
+    # Neither a hold nor later uploads elsewhere, however many, end the refusal.
+    later = seed.add_tenants(site.web, [f"later-{number}" for number in range(5001)])
+    seed.write_files(site.root, seed.add_artifacts(site.web, later[-5:], 1))
     add_uploads(site, site.root)
     seed.add_hold(site.web, "later-0")
     assert "newest" in site.drain(exits=1, **former).text
     assert site.outcomes(jobs) == ["available"] * 3
     site.drain(prefix=with_mount(below, below))
     assert site.kept(jobs) == []
+
+
+def test_d42_a_former_disk_is_told_by_uploads_that_are_far_from_the_newest(site):
+    jobs = site.queue(count=3)
+    below = site.root / jobs[0].tenant.run_id
+    former = with_mount(shutil.copytree(below, site.folder / "former"), below)
+    seed.write_files(site.root, seed.add_artifacts(site.web, [jobs[0].tenant], 5))
+    later = seed.add_tenants(site.web, [f"later-{number}" for number in range(200)])
+    seed.write_files(site.root, seed.add_artifacts(site.web, later, 1))
+    add_uploads(site, site.root)
+    assert "newest" in site.drain(exits=1, prefix=former).text
+    assert site.outcomes(jobs) == ["available"] * 3
+
+
+def test_d26_a_hold_is_witnessed_while_a_mount_is_gone(lone_site):
+    site = lone_site
+    jobs = site.queue(count=3)
+    below = site.root / jobs[0].tenant.run_id
+    site.unlink_worker("storage", "adopt", prefix=with_mount(below, below))
+    backup = site.server.copy_data("backup")
+    seed.add_hold(site.web, "acme")
+    assert "--forget-mounts" in site.drain(exits=1).text
+
+    site.server.put_back(backup)
+    site.restart_server()
+    assert "restored" in site.drain(exits=1, prefix=with_mount(below, below)).text
+    assert site.kept(jobs) == jobs
 
 
 def test_d26_a_database_that_went_back_with_the_root_is_told_by_a_mount_below_it(site):
@@ -238,10 +262,9 @@ def test_d26_a_database_that_went_back_with_the_root_is_told_by_a_mount_below_it
     site.drain(**mounted)
 
     site.web.execute("delete from legal_holds where id = %s", [hold])
-    site.owner.execute("""
-        update deletion_cutover.witness
-        set count = 0, volume_count = 0, protections = 0, mounts = '{}'
-    """)
+    site.owner.execute(
+        "update deletion_cutover.witness set count = 0, protections = 0, parts = default"
+    )
     shutil.rmtree(site.root / WITNESS)
     site.let_time_pass()
     assert "restored" in site.drain(exits=1, **mounted).text
@@ -265,8 +288,6 @@ def test_d42_an_old_copy_of_a_mount_that_gets_no_uploads_erases_nothing(site):
     jobs = seed.add_jobs(site.web, [tenant], 3, due_in="1 hour")
     seed.write_files(site.root, [job.path for job in jobs])
     former = with_mount(shutil.copytree(below, site.folder / "former"), below)
-    site.drain(prefix=with_mount(below, below))
-    site.unlink_worker("storage", "adopt", "--forget-mounts", prefix=with_mount(below, below))
     site.drain(prefix=with_mount(below, below))
 
     site.let_time_pass()

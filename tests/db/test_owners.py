@@ -187,7 +187,12 @@ def test_d12_a_change_that_meets_an_uncommitted_fence_is_refused(site, name):
 
 
 def test_d12_a_rename_that_commits_as_a_batch_reads_its_names_is_seen(site):
-    jobs = site.queue("globex")
+    jobs, co_owner = site.queue("globex"), site.tenant("initech")
+    # The application's own begin knows only the job's tenant, so it cannot keep the file for us.
+    shared = seed.add_job(site.web, co_owner, jobs[0].path)
+    site.owner.execute(
+        "update artifact_deletion_jobs set available_at = 'infinity' where id = %s", [shared.id]
+    )
     seed.add_hold(site.web, "acme")
     # The begin stops after it has first read the names, and before it locks any.
     site.owner.execute("""
@@ -202,7 +207,7 @@ def test_d12_a_rename_that_commits_as_a_batch_reads_its_names_is_seen(site):
         site.owner.execute("select pg_advisory_xact_lock(1)")
         go_on()
         site.wait_until_worker_waits()
-        rename(site, jobs[0].tenant, "acme")
+        rename(site, co_owner, "acme")
     wait_for(lambda: site.outcomes(jobs) != ["leased"], "the verdict")
     assert site.kept(jobs) == jobs
 

@@ -52,9 +52,10 @@ def test_d26_a_running_worker_remembers_a_hold_that_met_no_job(lone_site):
     jobs = seed.add_jobs(site.web, [site.tenant()], 20, due_in="1 hour")
     seed.write_files(site.root, [job.path for job in jobs])
     worker = site.start_worker(lanes=2)
+    first = wait_for(lambda: count_on(site.root), "the worker's first count")
     backup = site.server.copy_data("backup")
     seed.add_hold(site.web, "acme")
-    wait_for(lambda: count_on(site.root), "the worker to see the hold")
+    wait_for(lambda: count_on(site.root) > first, "the worker to see the hold")
 
     put_back(site, backup)
     site.wake_jobs()
@@ -66,15 +67,17 @@ def test_d26_a_worker_that_cannot_erase_still_remembers_a_hold(lone_site):
     site = lone_site
     jobs = site.queue(count=20)
     site.unlink_worker("storage", "adopt")
-    backup = site.server.copy_data("backup")
     site.owner.execute("revoke all on audit_events from deletion_cutover_worker")
     worker = site.start_worker()
     worker.wait_event("waiting", reason="PermissionDenied")
+    first = wait_for(lambda: count_on(site.root), "the worker's first count")
+    backup = site.server.copy_data("backup")
     seed.add_hold(site.web, "acme")
-    wait_for(lambda: count_on(site.root), "the worker to see the hold")
+    wait_for(lambda: count_on(site.root) > first, "the worker to see the hold")
     worker.kill()
 
     put_back(site, backup)
+    site.owner.execute("grant insert, select on audit_events to deletion_cutover_worker")
     assert "restored" in site.drain(exits=1).text
     assert site.kept(jobs) == jobs
 
@@ -97,7 +100,7 @@ def test_d26_a_database_swapped_between_claim_and_begin_fences_nothing(site):
     site.drain()
     jobs = site.queue(count=3)
     worker, go_on = site.park_worker("after claim")
-    site.owner.execute("update deletion_cutover.witness set count = 0, volume_count = 0")
+    site.owner.execute("update deletion_cutover.witness set count = 0, parts = default")
     go_on()
     wait_for(lambda: worker.metrics().get("unlink_deletion_paused:restored"), "the pause")
     worker.stop()
@@ -113,13 +116,34 @@ def test_an_old_copy_of_the_volume_is_refused_until_it_is_adopted(site):
     site.drain()
     jobs = site.queue(count=3)
 
-    assert "older copy" in site.drain(exits=1, **copy).text
+    assert "old copy" in site.drain(exits=1, **copy).text
     assert "StaleVolume" in site.unlink_worker("preflight", exits=1, **copy).text
     assert site.outcomes(jobs) == ["available"] * 3
 
     site.unlink_worker("storage", "adopt", "--replace", **copy)
     site.drain(**copy)
     assert site.causes(jobs) == ["file_missing"] * 3
+
+
+def test_a_copy_falls_behind_although_nothing_is_erased_or_held_or_stored(site):
+    jobs = seed.add_jobs(site.web, [site.tenant()], 3, due_in="1 hour")
+    seed.write_files(site.root, [job.path for job in jobs])
+    site.drain()
+    copy = shutil.copytree(site.root, site.folder / "copy")
+    site.drain()
+
+    site.let_time_pass()
+    assert "old copy" in site.drain(exits=1, ARTIFACT_STORAGE_ROOT=copy).text
+    site.drain()
+    assert site.kept(jobs) == []
+
+
+def test_a_copy_falls_behind_with_an_erasure(site):
+    site.queue("first")
+    worker = site.start_worker()
+    site.wait_until_empty()
+    wait_for(lambda: count_on(site.root) > 1, "the first count, and one for the erasure")
+    worker.stop()
 
 
 def test_an_old_copy_of_the_volume_is_no_evidence_for_a_settlement(site):

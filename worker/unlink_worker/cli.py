@@ -144,15 +144,17 @@ def adopt(
     ] = False,
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
-    from fence_db.protocol import volumes
-    from unlink_worker import marker, survey, uploads, witness
+    from fence_db.protocol import volumes, witness
+    from unlink_worker import counts, marker, survey
+    from unlink_worker.uploads import Uploads
 
     db, root = _open()
+    root.parts = witness.confirmed(db, None)
     if not no_uploads:
-        uploads.require_uploads(db, root, None)
+        Uploads(root).require(db, None)
     volume = marker.adopt(db, root, replace=replace)
     if replace:
-        witness.keep_only_latest(root)
+        counts.accept_merged_copy(root)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
     survey.survey(db, root, volume, skip_unreadable=skip_unreadable, forget_mounts=forget_mounts)
     print("The database knows this volume.")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from fence_db.errors import DatabaseError, Unavailable
 from fence_db.protocol.batches import Attempt, Batches, Job
+from unlink_worker import counts
 from unlink_worker.erasure import Eraser
 from unlink_worker.errors import WorkerError
 from unlink_worker.inspection import Inspection, Inspector
@@ -14,7 +15,7 @@ from unlink_worker.relay import Relay
 from unlink_worker.settlement import Settlement
 from unlink_worker.storage import Storage
 from unlink_worker.volume_faults import VolumeFaults
-from unlink_worker.witness import Witness, read_highest
+from unlink_worker.witness import Witness
 
 # A batch's length is what a hold waits for, and its size is what a crash leaves unresolved.
 _SMALLEST, _LARGEST = 16, 500
@@ -111,7 +112,7 @@ class Lane:
     def _erase(self, jobs: list[Job], seen: Inspection, split_until: float) -> None:
         began = time.monotonic()
         try:
-            witnessed = read_highest(self._storage)
+            witnessed = counts.highest(self._storage)
             begun = self.batches.begin(jobs, seen.findings, self._volume, witnessed)
         except DatabaseError as error:
             if not error.from_server:

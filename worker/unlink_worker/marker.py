@@ -10,7 +10,7 @@ from fence_db.connection import Database
 from fence_db.protocol import volumes
 from unlink_worker.errors import WorkerError
 from unlink_worker.storage import MARKER, Storage, error_name, sync
-from unlink_worker.uploads import require_uploads
+from unlink_worker.uploads import Uploads
 
 _FORMAT = 1
 _ADOPT = "check the mount; if it is right, run `unlink-worker storage adopt"
@@ -44,7 +44,7 @@ def recognise(db: Database, storage: Storage, *, write: bool = True) -> str | No
         expected = sum(sample.values())
         convincing = found > 0 and 2 * found >= expected
         if convincing and write:
-            require_uploads(db, storage, None)
+            Uploads(storage).require(db, None)
             volumes.register(db, read(storage) or _write(storage), replacing=None)
         # Another worker may have marked the volume meanwhile, and erased our sample.
         if not (known := volumes.known_volume(db)):

@@ -2,9 +2,7 @@
 
 import os
 import threading
-import time
 from collections.abc import Iterator
-from functools import partial
 
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError
@@ -12,27 +10,17 @@ from fence_db.facts import DatabaseFacts, Problem
 from fence_db.install.rehearsal import of_worker
 from fence_db.observe.state import observe_schema
 from fence_db.protocol import rehearsal, volumes
-from unlink_worker import marker, settings, witness
+from unlink_worker import counts, marker, settings, witness
 from unlink_worker.errors import WorkerError
-from unlink_worker.relay import Relay
 from unlink_worker.storage import Storage
-from unlink_worker.uploads import PATIENCE, require_uploads
-
-_SECONDS_BETWEEN_LOOKS_FOR_UPLOADS = 5
 
 
 class Readiness:
     def __init__(self, storage: Storage) -> None:
-        self.has_passed = False
-        # False while the volume lacks the newest uploads.
-        self.is_in_use = True
         self._storage = storage
         self._lock = threading.Lock()
         self._doubts, self._doubts_cleared = 1, 0
         self._volume: str | None = None
-        self._relay = Relay()
-        self._look_for_uploads_at = 0.0
-        self._mounts_checked: set[str] = set()
 
     def volume(self, db: Database) -> str | None:
         """Checked before each batch. None while there is no file to know the volume by."""
@@ -46,22 +34,8 @@ class Readiness:
                 raise WorkerError("RootReplaced", "the storage root was moved or remounted")
             if not self._volume or marker.read(self._storage) != self._volume:
                 self._volume = marker.recognise(db, self._storage)
-            self._relay.require_few_hung()
-            has_new_mounts = self._storage.mounts.keys() != self._mounts_checked
-            if has_new_mounts or time.monotonic() >= self._look_for_uploads_at:
-                self._storage.mounts = mounts = volumes.mounts(db)
-                self.is_in_use = False
-                require_uploads(db, self._storage, self._volume, self._relay)
-                self.is_in_use = True
-                self._mounts_checked = set(mounts)
-                self._look_for_uploads_at = time.monotonic() + _SECONDS_BETWEEN_LOOKS_FOR_UPLOADS
-            if self._relay.run([partial(witness.has_lost_a_mount, self._storage)], PATIENCE) != [
-                False
-            ]:
-                raise _lost_mount()
             if obstacle := self._storage.obstacle(""):
                 _require_none([_not_erasable(obstacle)])
-            self.has_passed = True
             return self._volume
 
     def doubt(self) -> None:
@@ -81,9 +55,7 @@ def require_volume_in_use(db: Database, storage: Storage) -> None:
         raise WorkerError(
             "VolumeUnrecognised", "the volume has no marker; run `unlink-worker storage adopt`"
         )
-    witness.require_latest(db, storage, volume)
-    require_uploads(db, storage, volume)
-    _require_mounts(db, storage)
+    witness.require_in_use(db, storage, volume)
 
 
 def preflight() -> list[Problem]:
@@ -120,29 +92,12 @@ def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
         yield from failures
         return
     try:
-        if volume := marker.recognise(db, storage, write=False):
-            witness.require_latest(db, storage, volume)
-        require_uploads(db, storage, volume)
-        _require_mounts(db, storage)
-        witness.require_writable(storage)
+        witness.require_in_use(db, storage, marker.recognise(db, storage, write=False))
+        counts.require_writable(storage)
     except WorkerError as error:
         yield Problem(error.reason, str(error))
     obstacles = set(map(storage.obstacle, ["", *volumes.sample_paths(db)]))
     yield from map(_not_erasable, sorted(filter(None, obstacles)))
-
-
-def _require_mounts(db: Database, storage: Storage) -> None:
-    storage.mounts = volumes.mounts(db)
-    if witness.has_lost_a_mount(storage):
-        raise _lost_mount()
-
-
-def _lost_mount() -> WorkerError:
-    return WorkerError(
-        "MountMissing",
-        "a file system that was mounted below the root is gone, is an old copy or does not "
-        "answer. If that is as it should be, run `unlink-worker storage adopt --forget-mounts`",
-    )
 
 
 def _not_erasable(obstacle: str) -> Problem:

@@ -42,10 +42,12 @@ class Service:
         self._witness = Witness(self._storage)
         self._volume_faults = VolumeFaults(self._storage)
         self._breaker = Breaker()
-        self._surveyor = Surveyor(self._storage, self._breaker)
+        # A mount that a survey finds must be compared before a file on it goes.
+        self._surveyor = Surveyor(self._storage, self._breaker, self._witness.hurry)
         self._chores = Chores()
         self._outcomes = metrics.Outcomes()
         self._stopping = threading.Event()
+        self._has_passed = False
         self._failure: Exception | None = None
 
     def run(self) -> None:
@@ -83,7 +85,7 @@ class Service:
 
     def _why_not_ready(self) -> Fault | None:
         starting = WorkerError("Starting", "the database and the volume are being checked")
-        return self._breaker.fault or (None if self._readiness.has_passed else starting)
+        return self._breaker.fault or (None if self._has_passed else starting)
 
     def _supervise(self, threads: list[threading.Thread]) -> bool:
         reported, report_at, give_up_at = self._outcomes.totals(), time.monotonic(), None
@@ -127,9 +129,7 @@ class Service:
                 if not isinstance(error, Unavailable):
                     # A worker that cannot erase must still see holds: a restore may be the cure.
                     with suppress(DatabaseError, WorkerError), self._breaker.watching():
-                        self._witness.compare_now(
-                            lane.batches.db, confirm=self._readiness.is_in_use
-                        )
+                        self._witness.compare_now(lane.batches.db)
                 if self._is_fatal(error):
                     self._fail(error)
                 if self._stopping.is_set() and not lane.has_unfinished_work:
@@ -147,10 +147,8 @@ class Service:
         elif not self._breaker.stops(lane):
             volume = self._readiness.volume(db)
             is_surveyed = volume and self._surveyor.has_surveyed(db, volume)
-            if self._storage.mounts:
-                # The survey may just have found one.
-                volume = self._readiness.volume(db)
             self._witness.compare(db)
+            self._has_passed = True
             self._chores.do(db)
             was_due = volume and is_surveyed and lane.run_batch(volume)
             self._breaker.reset(lane)
@@ -163,7 +161,7 @@ class Service:
         return False
 
     def _wind_up(self, db: Database) -> bool:
-        self._witness.compare_now(db, confirm=self._readiness.is_in_use)
+        self._witness.compare_now(db)
         self._chores.do(db, now=True)
         return True
 
@@ -181,7 +179,7 @@ class Service:
     def _is_fatal(self, error: Fault) -> bool:
         """A service waits for things to be mended. A one-off run rides out only an outage."""
         passing = isinstance(error, Unavailable) or error.reason in ("Busy", "TimedOut")
-        begun = self._readiness.has_passed and error.reason != "ReadOnlyDatabase"
+        begun = self._has_passed and error.reason != "ReadOnlyDatabase"
         return error.reason in _FATAL or (self._until_empty and not (passing and begun))
 
     def _fail(self, error: Exception) -> None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from fence_db.protocol.batches import Job
+from fence_db.protocol.witness import ROOT
 from unlink_worker.errors import WorkerError
 from unlink_worker.obstacles import Obstacles, entry
 
@@ -96,8 +97,8 @@ class Directory:
 class Storage:
     def __init__(self, root: str) -> None:
         self.path = root
-        # As fence_db.protocol.volumes.mounts last gave them.
-        self.mounts: dict[str, int] = {}
+        # As fence_db.protocol.witness.confirmed last gave them.
+        self.parts = {ROOT: 0}
         try:
             self.root = os.open(root, _DIRECTORY)
         except OSError as error:
@@ -111,14 +112,6 @@ class Storage:
             return not os.path.samestat(os.stat(self.path), os.fstat(self.root))
         except OSError as error:
             return error.errno in (errno.ENOENT, errno.ESTALE)
-
-    @contextmanager
-    def below(self, mount: str) -> Iterator["Storage"]:
-        below = Storage(os.path.join(self.path, os.fsdecode(mount.encode())))
-        try:
-            yield below
-        finally:
-            os.close(below.root)
 
     def places(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, tuple[Directory, bytes] | None]]:
         """Each job's directory and name, or None if it may not be erased. Touches nothing yet."""

@@ -25,9 +25,10 @@ _OF_THE_FILE_SYSTEM = {b"lost+found", b".snapshot", b".zfs"}
 
 
 class Surveyor:
-    def __init__(self, storage: Storage, breaker: Breaker) -> None:
+    def __init__(self, storage: Storage, breaker: Breaker, on_news: Callable[[], None]) -> None:
         self._storage = storage
         self._breaker = breaker
+        self._on_news = on_news
         self._lock = threading.Lock()
         self._running: Future[float] | None = None
         self._volume: str | None = None
@@ -53,8 +54,10 @@ class Surveyor:
                         raise
                     log("survey_failed", "warning", message=str(error))
                     self._due_at += _SHORTEST_REST
+                self._on_news()
             if not self._is_known and volumes.is_surveyed(db, volume):
-                self._storage.mounts, self._is_known = volumes.mounts(db), True
+                self._on_news()
+                self._is_known = True
             return self._is_known
 
     def _survey(self, lanes_db: Database, volume: str) -> float:
@@ -97,7 +100,6 @@ def survey(
             message += "adopt --skip-unreadable`"
         raise WorkerError("VolumeUnreadable", message) from None
     volumes.record_survey(db, volume, links, mounts, forget_mounts=forget_mounts)
-    storage.mounts = volumes.mounts(db)
 
 
 def _walk(root: bytes, skip_unreadable: bool) -> Iterator[os.DirEntry[bytes]]:

@@ -1,55 +1,83 @@
 """A copy of the volume has the marker too, and the old files. It lacks the newest."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 
 from fence_db.connection import Database
 from fence_db.protocol import volumes
+from fence_db.protocol.witness import ROOT
 from unlink_worker.errors import WorkerError
 from unlink_worker.relay import Relay
 from unlink_worker.storage import Storage, split
 
-PATIENCE = 3
+_PATIENCE = 3
 _SAMPLE = 5
+# With mounts, the search goes further back, since one of them may get few of the uploads.
+_RUNS, _RUNS_WITH_MOUNTS = 50, 5000
+_SHORTEST_REST, _REST_FACTOR = 5, 20
+
+# Paths and sizes.
+_Sample = dict[str, int]
 
 
-def require_uploads(
-    db: Database, storage: Storage, volume: str | None, relay: Relay | None = None
-) -> None:
-    """A worker passes its `relay`, and its refusal is kept, so that later uploads cannot end it."""
-    absent: list[str] = []
-    for sample in [volumes.absent_uploads(db, volume), *_samples(db, volume)]:
-        looks = [partial(_has, storage, path, size) for path, size in sample.items()]
-        answers = relay.run(looks, PATIENCE) if relay else [look() for look in looks]
-        if len(answers) > 2 and 2 * answers.count(True) < len(answers):
-            absent = list(sample)
-            break
-    if absent:
-        if relay:
-            volumes.note_absent_uploads(db, absent)
-        raise WorkerError(
-            "StaleVolume",
-            "the root lacks most of the newest artifacts, as an old copy would; check each "
-            "mount. If they go elsewhere, run `unlink-worker storage adopt --no-uploads`",
-        )
+class Uploads:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._relay = Relay()
+        self._passed: set[str] = set()
+        self._due_at = 0.0
+
+    def require(self, db: Database, volume: str | None) -> None:
+        if self._lacking(db, volume):
+            raise _stale()
+
+    def watch(self, db: Database, volume: str) -> None:
+        """For a worker. The database keeps a refusal, so that later uploads cannot end it."""
+        began, parts = time.monotonic(), set(self._storage.parts)
+        if parts == self._passed and began < self._due_at:
+            return
+        self._passed = set()
+        if sample := self._lacking(db, volume):
+            volumes.note_absent_uploads(db, list(sample))
+            raise _stale()
+        rest = max(_SHORTEST_REST, _REST_FACTOR * (time.monotonic() - began))
+        self._passed, self._due_at = parts, began + rest
+
+    def _lacking(self, db: Database, volume: str | None) -> _Sample | None:
+        """The first sample that the volume lacks most of."""
+        self._relay.require_few_hung()
+        for sample in [volumes.absent_uploads(db, volume), *self._newest_by_part(db, volume)]:
+            looks = [partial(self._has, path, size) for path, size in sample.items()]
+            answers = self._relay.run(looks, _PATIENCE)
+            if len(answers) > 2 and 2 * answers.count(True) < len(answers):
+                return sample
+        return None
+
+    def _newest_by_part(self, db: Database, volume: str | None) -> Iterable[_Sample]:
+        mounts = sorted(self._storage.parts.keys() - {ROOT}, reverse=True)
+        newest = volumes.newest_uploads(db, volume, _RUNS_WITH_MOUNTS if mounts else _RUNS)
+        samples: defaultdict[str, _Sample] = defaultdict(dict)
+        for path, size in newest.items():
+            plain = os.path.normpath(path)
+            sample = samples[next((each for each in mounts if plain.startswith(f"{each}/")), ROOT)]
+            if split(path) and len(sample) < _SAMPLE:
+                sample[path] = size
+        return samples.values()
+
+    def _has(self, path: str, size: int) -> bool:
+        """A copy may have an earlier file under the same name."""
+        try:
+            return os.stat(path.encode(), dir_fd=self._storage.root).st_size == size
+        except OSError:
+            return False
 
 
-def _samples(db: Database, volume: str | None) -> Iterable[dict[str, int]]:
-    """The root and each mount below it can be an old copy by itself."""
-    mounts = sorted(volumes.mounts(db), reverse=True)
-    samples: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for path, size in volumes.newest_uploads(db, volume).items():
-        sample = samples[next((mount for mount in mounts if path.startswith(f"{mount}/")), "")]
-        if split(path) and len(sample) < _SAMPLE:
-            sample[path] = size
-    return samples.values()
-
-
-def _has(storage: Storage, path: str, size: int) -> bool:
-    """A copy may have an earlier file under the same name."""
-    try:
-        return os.stat(path.encode(), dir_fd=storage.root).st_size == size
-    except OSError:
-        return False
+def _stale() -> WorkerError:
+    return WorkerError(
+        "StaleVolume",
+        "the root lacks most of the newest artifacts, as an old copy would; check each "
+        "mount. If they go elsewhere, run `unlink-worker storage adopt --no-uploads`",
+    )

@@ -2,12 +2,11 @@
 
 import os
 import time
-from contextlib import suppress
 from functools import partial
 from typing import Literal
 
 from fence_db.protocol.batches import Attempt
-from unlink_worker import marker, witness
+from unlink_worker import counts, marker
 from unlink_worker.erasure import PATIENCE, READ_ONLY
 from unlink_worker.errors import WorkerError
 from unlink_worker.relay import Relay
@@ -40,7 +39,7 @@ class VolumeFaults:
         if fault := self._fault:
             if time.monotonic() < self._try_at:
                 raise WorkerError("VolumeFailing", f"no file of a batch went. {fault.message}")
-            witness.probe(self._storage)
+            counts.probe(self._storage)
 
     def review(self, attempts: list[Attempt], volume: str, relay: Relay) -> list[Attempt]:
         """If the volume has failed, an absence proves nothing, and no job is to blame."""
@@ -74,9 +73,10 @@ class VolumeFaults:
         storage = self._storage
         if storage.was_replaced():
             return "replaced" if os.path.exists(os.path.join(storage.path, MARKER)) else "failing"
-        if witness.has_lost_a_mount(storage):
-            return "replaced"
-        with suppress(WorkerError):
-            if marker.read(storage) == volume and not storage.obstacle(""):
-                return "fine"
-        return "failing"
+        try:
+            if marker.read(storage) != volume:
+                return "failing"
+            counts.highest(storage)
+        except WorkerError as error:
+            return "replaced" if error.reason in ("MountMissing", "StaleVolume") else "failing"
+        return "failing" if storage.obstacle("") else "fine"

@@ -161,7 +161,7 @@ def _settle_by_hand(db: Database) -> None:
 def _batch(db: Database) -> None:
     volume, batches = "00000000-0000-4000-8000-000000000000", Batches(db, "rehearsal")
     volumes.register(db, volume, replacing=None)
-    witness.confirm(db, volume, witness.advance(db, 0, erased=True))
+    witness.confirm(db, volume, {witness.ROOT: witness.advance(db, 0, forced=True)})
     first, *others = batches.begin(batches.claim(9), {}, volume, 0).fenced
     attempts = [Attempt(first, "rejected", "A rehearsal.")]
     attempts += [Attempt(job, "deleted") for job in others]
@@ -169,8 +169,8 @@ def _batch(db: Database) -> None:
     batches.settle(attempts)
     batches.give_back_all()
     volumes.record_survey(db, volume, {"link": "target"}, ["mount"], forget_mounts=False)
-    volumes.confirm_mounts(db, {"mount": 1})
-    volumes.newest_uploads(db, volume)
+    witness.confirmed(db, volume)
+    volumes.newest_uploads(db, volume, 1)
 
 
 def _holds_and_pauses(db: Database) -> None:

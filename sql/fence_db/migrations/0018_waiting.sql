@@ -15,8 +15,6 @@ create table absences (
 create index on absences (at) where not doubted;
 
 -- The volume that was searched for symlinks, and the one on which a person said to expect no new
--- file. `mounts` maps each mount point below the root to the count that it is known to have stored.
--- `absent_uploads` has the paths for which a worker last refused the volume.
+-- file. `absent_uploads` has the paths for which a worker last refused the volume.
 alter table witness
-    add surveyed uuid, add gets_no_uploads uuid, add mounts jsonb not null default '{}',
-    add absent_uploads text[] not null default '{}';
+    add surveyed uuid, add gets_no_uploads uuid, add absent_uploads text[] not null default '{}';

@@ -31,7 +31,7 @@ _NEWEST_UPLOADS = """
         where exists (
             select from public.artifacts
             where run_id = recent.id and uploaded_at < now() - interval '1 minute' offset 0
-        ) limit 50
+        ) limit %s
     ) run, lateral (
         select storage_path, bytes, uploaded_at from public.artifacts
         where run_id = run.id and uploaded_at < now() - interval '1 minute'
@@ -58,8 +58,6 @@ _NOTE_ABSENT_UPLOADS = """
 
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
 _RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[], %s)"
-_MOUNTS = "select mounts from deletion_cutover.witness"
-_CONFIRM_MOUNTS = "select deletion_cutover.confirm_mounts(%s)"
 
 _KNOWN = "select volume::text from deletion_cutover.state"
 _REGISTER = "update deletion_cutover.state set volume = %s where volume is not distinct from %s"
@@ -80,10 +78,10 @@ def sample_paths(db: Database) -> dict[str, bool]:
     return dict(db.run(_SAMPLE))
 
 
-def newest_uploads(db: Database, volume: str | None) -> dict[str, int]:
+def newest_uploads(db: Database, volume: str | None, runs: int) -> dict[str, int]:
     """Paths and sizes, the newest first. None if a person said that they go elsewhere."""
     newest: dict[str, int] = {}
-    for path, size in db.run(_NEWEST_UPLOADS, [volume]):
+    for path, size in db.run(_NEWEST_UPLOADS, [runs, volume], timeout=120):
         newest.setdefault(path, size)
     return newest
 
@@ -109,12 +107,3 @@ def record_survey(
     db: Database, volume: str, targets: Mapping[str, str], mounts: list[str], *, forget_mounts: bool
 ) -> None:
     db.run(_RECORD_SURVEY, [volume, json.dumps(targets), mounts, forget_mounts], timeout=120)
-
-
-def mounts(db: Database) -> dict[str, int]:
-    """Each mount point below the root, and the witness's count that it is known to have stored."""
-    return dict(db.one(_MOUNTS).mounts)
-
-
-def confirm_mounts(db: Database, counts: Mapping[str, int]) -> None:
-    db.run(_CONFIRM_MOUNTS, [json.dumps(counts)])

@@ -114,7 +114,7 @@ begin
         when 'witness' then
             perform record_refusals();
             perform unpark();
-            perform confirm_witness(null, advance_witness(0, true));
+            perform confirm_witness(null, jsonb_build_object('.', advance_witness(0, true)));
         when 'audit' then
             insert into audit_events (installation_id, event_type, actor_id, subject_type)
             values (installation, 'artifact.object.deleted', worker, 'artifact');

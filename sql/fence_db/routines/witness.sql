@@ -32,7 +32,7 @@ create or replace function protections_hash() returns bigint language sql stable
 $$;
 
 -- `seen` is the volume's count, read before this call. Returns the count that it must now store.
-create or replace function advance_witness(seen bigint, erased boolean) returns bigint
+create or replace function advance_witness(seen bigint, forced boolean) returns bigint
 language plpgsql as $$
 declare
     standing bigint := protections_hash();
@@ -45,18 +45,22 @@ begin
         update state set epoch = 'rewound';
     end if;
     update witness set count = count + 1, protections = standing
-    where erased or protections <> standing;
+    where forced or protections <> standing;
     return (select count from witness);
 end $$;
 
-create or replace function confirm_witness(marked_volume uuid, stored bigint) returns void
+-- `stored` maps parts to a count that each has stored. Another volume's counts are dropped.
+create or replace function confirm_witness(marked_volume uuid, stored jsonb) returns void
 language plpgsql as $$
 begin
     -- Losing this in a crash only hides a copy of the volume that is a moment old.
     set local synchronous_commit = off;
-    update witness set volume = marked_volume, volume_count = stored
-    where marked_volume = (select volume from state)
-        and (volume is distinct from marked_volume or volume_count < stored);
+    update witness set volume = marked_volume, parts = (
+        select jsonb_object_agg(
+            key, greatest(stored -> key, case when volume = marked_volume then value else '0' end)
+        ) from jsonb_each(parts)
+    )
+    where marked_volume = (select volume from state);
 end $$;
 
 -- For a begin. The connection may lead to another database than it did a moment ago.
@@ -70,15 +74,6 @@ begin
     end if;
 end $$;
 
--- `counts` maps mount points to a count that each has stored.
-create or replace function confirm_mounts(counts jsonb) returns void language plpgsql as $$
-begin
-    update witness set mounts = mounts || (
-        select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(counts)
-        where value > mounts -> key
-    );
-end $$;
-
 -- `targets` maps symlinks to where they lead. What a search did not see may be on a mount that is
 -- down. So only a person's word forgets a mount, and only a whole search of a new volume a symlink.
 create or replace function record_survey(
@@ -89,10 +84,10 @@ begin
         return;
     end if;
     update witness
-    set mounts = (select coalesce(jsonb_object_agg(path, 0), '{}') from unnest(seen_mounts) path)
-        || case when forget_mounts then '{}' else mounts end;
+    set parts = (select coalesce(jsonb_object_agg(path, 0), '{}') from unnest(seen_mounts) path)
+        || case when forget_mounts then jsonb_build_object('.', parts -> '.') else parts end;
     update witness set surveyed = marked_volume
-    where surveyed is distinct from marked_volume and mounts - seen_mounts = '{}';
+    where surveyed is distinct from marked_volume and parts - '.' - seen_mounts = '{}';
     if found then
         delete from symlinks;
     end if;

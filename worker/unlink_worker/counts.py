@@ -1,0 +1,158 @@
+"""The volume's half of the witness: a count on the root, and on each mount below it.
+
+A count is the name of an empty file. A rename is atomic, fails if another worker was first, and
+needs no free space. So a count never goes back, and no lock is needed.
+"""
+
+import errno
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from fence_db.protocol.witness import ROOT
+from unlink_worker.errors import WorkerError
+from unlink_worker.obstacles import Obstacles, entry
+from unlink_worker.storage import WITNESS, Storage, error_name, sync
+
+_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def highest(storage: Storage) -> int:
+    """Raises unless every part is the one in use."""
+    return max(read(storage, part) for part in storage.parts)
+
+
+def read(storage: Storage, part: str) -> int:
+    """Raises if the part is gone, or is a copy. Either would give false records."""
+    confirmed, counts = storage.parts.get(part, 0), []
+    with _top(storage, part, "read") as top, suppress(FileNotFoundError), _folder(top) as folder:
+        counts = _counts(folder)
+        # A listing can show both names of a rename, but the earlier is then gone.
+        if any(os.access(str(count), os.F_OK, dir_fd=folder) for count in counts[:-1]):
+            raise WorkerError(
+                "StaleVolume",
+                f"{name_of(part)} was copied over an earlier copy, and so has files that were "
+                "erased since. Copy it again, removing what the source lacks, as `rsync --delete` "
+                "does",
+            )
+    if (count := max(counts, default=0)) < confirmed:
+        raise WorkerError(
+            "StaleVolume",
+            f"{name_of(part)} is an old copy, or lacks its {WITNESS}; check the mount. "
+            "If this copy is the one in use, run `unlink-worker storage adopt --replace`",
+        )
+    return count
+
+
+def store(storage: Storage, part: str, count: int) -> bool:
+    """False on a read-only part, where no file is erased either."""
+    with _top(storage, part, "written") as top:
+        if Obstacles(top).is_read_only:
+            return False
+        with _folder(top, create=True) as folder:
+            while (latest := max(_counts(folder), default=0)) < count:
+                if latest:
+                    with suppress(FileNotFoundError):
+                        os.rename(str(latest), str(count), src_dir_fd=folder, dst_dir_fd=folder)
+                else:
+                    _touch(folder, str(count))
+                    sync(top)
+                    # Another worker may have made the first one too.
+                    _drop_earlier(folder)
+            sync(folder)
+    return True
+
+
+def accept_merged_copy(storage: Storage) -> None:
+    for part in storage.parts:
+        with suppress(WorkerError), _top(storage, part, "written") as top, _folder(top) as folder:
+            _drop_earlier(folder)
+
+
+def require_writable(storage: Storage) -> None:
+    for part in storage.parts:
+        with _top(storage, part, "written") as top, ExitStack() as opened:
+            obstacles = Obstacles(top)
+            with suppress(FileNotFoundError):
+                obstacles = Obstacles(opened.enter_context(_folder(top)))
+            if obstacles.for_all and not obstacles.is_read_only:
+                raise OSError(errno.EACCES, "not writable")
+
+
+def probe(storage: Storage) -> None:
+    """Erase a file of our own. A disk too full to make one is no reason not to erase."""
+    name = f"probe-{os.getpid()}-{threading.get_ident()}"
+    with _top(storage, ROOT, "used to try an unlink") as top, _folder(top, create=True) as folder:
+        try:
+            _touch(folder, name)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                return
+            raise
+        os.unlink(name, dir_fd=folder)
+        sync(folder)
+
+
+def name_of(part: str) -> str:
+    """Not its path, which may name a tenant."""
+    return "the root" if part == ROOT else "a mount below the root"
+
+
+def _counts(folder: int) -> list[int]:
+    names = os.listdir(folder)
+    return sorted(int(name) for name in names if re.fullmatch(r"[1-9][0-9]{0,17}", name))
+
+
+def _touch(folder: int, name: str) -> None:
+    os.close(os.open(name, os.O_CREAT | os.O_WRONLY, 0o644, dir_fd=folder))
+
+
+def _drop_earlier(folder: int) -> None:
+    for count in _counts(folder)[:-1]:
+        with suppress(FileNotFoundError):
+            os.unlink(str(count), dir_fd=folder)
+
+
+@contextmanager
+def _top(storage: Storage, part: str, verb: str) -> Iterator[int]:
+    try:
+        if part != ROOT and not _is_mounted(storage, part):
+            raise WorkerError(
+                "MountMissing",
+                "a file system that was mounted below the root is gone. If that is as it should "
+                "be, run `unlink-worker storage adopt --forget-mounts`",
+            )
+        with _opened(storage.root, part) as top:
+            yield top
+    except OSError as error:
+        raise WorkerError(
+            "VolumeNotWritable",
+            f"{WITNESS} on {name_of(part)} cannot be {verb} as uid {os.geteuid()}: "
+            + error_name(error),
+        ) from None
+
+
+def _is_mounted(storage: Storage, part: str) -> bool:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return entry(storage.root, part.encode()).is_mount_point
+    return False
+
+
+@contextmanager
+def _folder(top: int, *, create: bool = False) -> Iterator[int]:
+    if create:
+        with suppress(FileExistsError):
+            os.mkdir(WITNESS, dir_fd=top)
+    with _opened(top, WITNESS) as folder:
+        yield folder
+
+
+@contextmanager
+def _opened(above: int, name: str) -> Iterator[int]:
+    directory = os.open(name.encode(), _DIRECTORY, dir_fd=above)
+    try:
+        yield directory
+    finally:
+        os.close(directory)
