@@ -152,6 +152,9 @@ def test_d19_row_security_hides_no_live_artifact(site):
     site.owner.execute("alter table artifacts enable row level security")
     assert "must see every row" in site.drain(exits=1).text
     assert site.kept([job]) == [job]
+    # The worker's own look at the uploads fails first, so the routines are tried by hand.
+    with refused("42501"):
+        site.lease(job).begin()
 
 
 def test_d19_outside_read_committed_nothing_is_fenced_held_or_counted(site):

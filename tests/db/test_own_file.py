@@ -239,6 +239,64 @@ def test_d42_a_former_disk_is_told_by_uploads_that_are_far_from_the_newest(site)
     assert site.outcomes(jobs) == ["available"] * 3
 
 
+def test_d42_a_former_disk_is_told_by_uploads_that_are_never_the_last_of_their_run(site):
+    jobs = [seed.add_job(site.web, site.tenant(), "archive/old")]
+    seed.write_files(site.root, ["archive/old"])
+    below = site.root / "archive"
+    former = with_mount(shutil.copytree(below, site.folder / "former"), below)
+    for tenant in seed.add_tenants(site.web, ["first", "second", "third"]):
+        seed.add_artifact(site.web, tenant, path := f"archive/{tenant.run_id}")
+        seed.write_files(site.root, [path, *seed.add_artifacts(site.web, [tenant], 60)])
+    add_uploads(site, site.root)
+    assert "newest" in site.drain(exits=1, prefix=former).text
+    assert site.outcomes(jobs) == ["available"]
+
+
+def test_d42_a_copy_stays_refused_when_the_uploads_that_it_lacks_are_deleted(site):
+    jobs = site.queue(count=3)
+    site.unlink_worker("storage", "adopt")
+    former = {"ARTIFACT_STORAGE_ROOT": shutil.copytree(site.root, site.folder / "former")}
+    add_uploads(site, site.root)
+    assert "newest" in site.drain(exits=1, **former).text
+    site.web.execute("delete from artifacts")
+    assert "newest" in site.drain(exits=1, **former).text
+    site.drain()
+    assert site.kept(jobs) == []
+
+
+@pytest.mark.parametrize("behind", [False, True])
+def test_d42_adopting_a_new_disk_below_the_root_shuts_out_the_former(site, behind):
+    tenant = site.tenant()
+    jobs = seed.add_jobs(site.web, [tenant], 3, due_in="1 hour")
+    seed.write_files(site.root, [job.path for job in jobs])
+    below = site.root / tenant.run_id
+    real = with_mount(below, below)
+    site.drain(prefix=real)
+    former = with_mount(shutil.copytree(below, site.folder / "former"), below)
+    if behind:
+        site.drain(prefix=real)
+    site.unlink_worker("storage", "adopt", "--replace", "--forget-mounts", prefix=real)
+
+    site.let_time_pass()
+    assert "former volume" in site.drain(exits=1, prefix=former).text
+    site.drain(prefix=real)
+    assert site.kept(jobs) == []
+
+
+def test_d42_two_disks_at_each_others_mount_points_erase_nothing(site):
+    tenants = seed.add_tenants(site.web, ["first", "second"])
+    jobs = seed.add_jobs(site.web, tenants, 1, due_in="1 hour")
+    seed.write_files(site.root, [job.path for job in jobs])
+    first, second = points = [site.root / tenant.run_id for tenant in tenants]
+    one, other = (shutil.copytree(point, site.folder / point.name) for point in points)
+    site.drain(prefix=with_mount(one, first) + with_mount(other, second))
+
+    site.let_time_pass()
+    swapped = with_mount(other, first) + with_mount(one, second)
+    assert "another mount point" in site.drain(exits=1, prefix=swapped).text
+    assert set(site.outcomes(jobs)) == {"available"}
+
+
 def test_d26_a_hold_is_witnessed_while_a_mount_is_gone(lone_site):
     site = lone_site
     jobs = site.queue(count=3)

@@ -18,7 +18,7 @@ def put_back(site, backup):
 
 
 def count_on(root):
-    return max((int(file.name) for file in root.glob(f"{WITNESS}/*")), default=0)
+    return max((int(file.stem) for file in root.glob(f"{WITNESS}/*")), default=0)
 
 
 @pytest.mark.parametrize("lost", ["hold", "pause", "refusal"])
@@ -120,7 +120,9 @@ def test_an_old_copy_of_the_volume_is_refused_until_it_is_adopted(site):
     assert "StaleVolume" in site.unlink_worker("preflight", exits=1, **copy).text
     assert site.outcomes(jobs) == ["available"] * 3
 
-    site.unlink_worker("storage", "adopt", "--replace", **copy)
+    assert "paused" in site.unlink_worker("storage", "adopt", "--replace", **copy).text
+    assert "restored" in site.drain(exits=1, **copy).text
+    site.resume()
     site.drain(**copy)
     assert site.causes(jobs) == ["file_missing"] * 3
 

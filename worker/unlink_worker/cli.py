@@ -144,20 +144,25 @@ def adopt(
     ] = False,
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
-    from fence_db.protocol import volumes, witness
-    from unlink_worker import counts, marker, survey
+    from fence_db.protocol import volumes
+    from fence_db.protocol.witness import confirmed
+    from unlink_worker import marker, survey, witness
     from unlink_worker.uploads import Uploads
 
     db, root = _open()
-    root.parts = witness.confirmed(db, None)
+    root.parts = confirmed(db)
     if not no_uploads:
         Uploads(root).require(db, None)
     volume = marker.adopt(db, root, replace=replace)
-    if replace:
-        counts.accept_merged_copy(root)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
     survey.survey(db, root, volume, skip_unreadable=skip_unreadable, forget_mounts=forget_mounts)
+    has_paused = replace and witness.accept(db, root, volume)
     print("The database knows this volume.")
+    if has_paused:
+        print(
+            "It is older than the last one, so it cannot show whether the database was restored "
+            "too. Deletion is paused: check that no hold was lost, then resume."
+        )
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """The volume's half of the witness: a count on the root, and on each mount below it.
 
-A count is the name of an empty file. A rename is atomic, fails if another worker was first, and
-needs no free space. So a count never goes back, and no lock is needed.
+A count is the name of an empty file, with a tag for the volume and the part that it belongs to. A
+rename is atomic, fails if another worker was first, and needs no free space. So a count never goes
+back, and no lock is needed.
 """
 
 import errno
@@ -10,6 +11,8 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
+from typing import NamedTuple
 
 from fence_db.protocol.witness import ROOT
 from unlink_worker.errors import WorkerError
@@ -19,13 +22,21 @@ from unlink_worker.storage import WITNESS, Storage, error_name, sync
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def highest(storage: Storage) -> int:
+class _Count(NamedTuple):
+    value: int
+    tag: str
+
+    def __str__(self) -> str:
+        return f"{self.value}.{self.tag}"
+
+
+def highest(storage: Storage, volume: str) -> int:
     """Raises unless every part is the one in use."""
-    return max(read(storage, part) for part in storage.parts)
+    return max(read(storage, volume, part) for part in storage.parts)
 
 
-def read(storage: Storage, part: str) -> int:
-    """Raises if the part is gone, or is a copy. Either would give false records."""
+def read(storage: Storage, volume: str, part: str) -> int:
+    """Raises if the part is gone, misplaced or a copy. Each would give false records."""
     confirmed, counts = storage.parts.get(part, 0), []
     with _top(storage, part, "read") as top, suppress(FileNotFoundError), _folder(top) as folder:
         counts = _counts(folder)
@@ -33,42 +44,52 @@ def read(storage: Storage, part: str) -> int:
         if any(os.access(str(count), os.F_OK, dir_fd=folder) for count in counts[:-1]):
             raise WorkerError(
                 "StaleVolume",
-                f"{name_of(part)} was copied over an earlier copy, and so has files that were "
+                f"{_name_of(part)} was copied over an earlier copy, and so has files that were "
                 "erased since. Copy it again, removing what the source lacks, as `rsync --delete` "
                 "does",
             )
-    if (count := max(counts, default=0)) < confirmed:
-        raise WorkerError(
-            "StaleVolume",
-            f"{name_of(part)} is an old copy, or lacks its {WITNESS}; check the mount. "
-            "If this copy is the one in use, run `unlink-worker storage adopt --replace`",
-        )
-    return count
+    if counts and counts[-1].tag != _tag(volume, part):
+        raise _stale(part, "belongs to a former volume, or at another mount point")
+    if (value := counts[-1].value if counts else 0) < confirmed:
+        raise _stale(part, f"is an old copy, or lacks its {WITNESS}")
+    return value
 
 
-def store(storage: Storage, part: str, count: int) -> bool:
+def store(storage: Storage, volume: str, part: str, value: int) -> bool:
     """False on a read-only part, where no file is erased either."""
+    count = _Count(value, _tag(volume, part))
     with _top(storage, part, "written") as top:
         if Obstacles(top).is_read_only:
             return False
         with _folder(top, create=True) as folder:
-            while (latest := max(_counts(folder), default=0)) < count:
-                if latest:
-                    with suppress(FileNotFoundError):
-                        os.rename(str(latest), str(count), src_dir_fd=folder, dst_dir_fd=folder)
-                else:
-                    _touch(folder, str(count))
-                    sync(top)
-                    # Another worker may have made the first one too.
-                    _drop_earlier(folder)
+            if not _counts(folder):
+                _touch(folder, str(count))
+                sync(top)
+                # Another worker may have made the first one too.
+                _drop_earlier(folder)
+            while earlier := [c for c in _counts(folder)[-1:] if c < count and c.tag == count.tag]:
+                with suppress(FileNotFoundError):
+                    _rename(folder, earlier[0], count)
             sync(folder)
     return True
 
 
-def accept_merged_copy(storage: Storage) -> None:
-    for part in storage.parts:
-        with suppress(WorkerError), _top(storage, part, "written") as top, _folder(top) as folder:
-            _drop_earlier(folder)
+def as_found(storage: Storage) -> dict[str, int]:
+    """The count on each part that is mounted, whatever it belongs to."""
+    found = {part: 0 for part in storage.parts if part == ROOT or _is_mounted(storage, part)}
+    for part in found:
+        with _top(storage, part, "read") as top, suppress(FileNotFoundError), _folder(top) as at:
+            found[part] = max((count.value for count in _counts(at)), default=0)
+    return found
+
+
+def adopt(storage: Storage, volume: str, part: str) -> None:
+    """Tags the part's count as this volume's. Every other copy of the part is then refused."""
+    with _top(storage, part, "written") as top, suppress(FileNotFoundError), _folder(top) as folder:
+        _drop_earlier(folder)
+        for count in _counts(folder):
+            _rename(folder, count, count._replace(tag=_tag(volume, part)))
+        sync(folder)
 
 
 def require_writable(storage: Storage) -> None:
@@ -95,14 +116,30 @@ def probe(storage: Storage) -> None:
         sync(folder)
 
 
-def name_of(part: str) -> str:
+def _name_of(part: str) -> str:
     """Not its path, which may name a tenant."""
     return "the root" if part == ROOT else "a mount below the root"
 
 
-def _counts(folder: int) -> list[int]:
-    names = os.listdir(folder)
-    return sorted(int(name) for name in names if re.fullmatch(r"[1-9][0-9]{0,17}", name))
+def _stale(part: str, how: str) -> WorkerError:
+    return WorkerError(
+        "StaleVolume",
+        f"{_name_of(part)} {how}; check the mount. "
+        "If this copy is the one in use, run `unlink-worker storage adopt --replace`",
+    )
+
+
+def _tag(volume: str, part: str) -> str:
+    return sha256(f"{volume}/{part}".encode()).hexdigest()[:12]
+
+
+def _counts(folder: int) -> list[_Count]:
+    names = (re.fullmatch(r"([1-9][0-9]{0,17})\.([0-9a-f]{12})", n) for n in os.listdir(folder))
+    return sorted(_Count(int(name[1]), name[2]) for name in names if name)
+
+
+def _rename(folder: int, old: _Count, new: _Count) -> None:
+    os.rename(str(old), str(new), src_dir_fd=folder, dst_dir_fd=folder)
 
 
 def _touch(folder: int, name: str) -> None:
@@ -129,7 +166,7 @@ def _top(storage: Storage, part: str, verb: str) -> Iterator[int]:
     except OSError as error:
         raise WorkerError(
             "VolumeNotWritable",
-            f"{WITNESS} on {name_of(part)} cannot be {verb} as uid {os.geteuid()}: "
+            f"{WITNESS} on {_name_of(part)} cannot be {verb} as uid {os.geteuid()}: "
             + error_name(error),
         ) from None
 

@@ -112,7 +112,7 @@ class Lane:
     def _erase(self, jobs: list[Job], seen: Inspection, split_until: float) -> None:
         began = time.monotonic()
         try:
-            witnessed = counts.highest(self._storage)
+            witnessed = counts.highest(self._storage, self._volume)
             begun = self.batches.begin(jobs, seen.findings, self._volume, witnessed)
         except DatabaseError as error:
             if not error.from_server:

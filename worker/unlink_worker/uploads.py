@@ -2,9 +2,8 @@
 
 import os
 import time
-from collections import defaultdict
-from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 
 from fence_db.connection import Database
 from fence_db.protocol import volumes
@@ -31,41 +30,40 @@ class Uploads:
         self._due_at = 0.0
 
     def require(self, db: Database, volume: str | None) -> None:
-        if self._lacking(db, volume):
+        if self._lacking(db, volume, volumes.absent_uploads(db)):
             raise _stale()
 
     def watch(self, db: Database, volume: str) -> None:
-        """For a worker. The database keeps a refusal, so that later uploads cannot end it."""
+        """For a worker. The database keeps a refusal, so that time alone cannot end it."""
         began, parts = time.monotonic(), set(self._storage.parts)
         if parts == self._passed and began < self._due_at:
             return
         self._passed = set()
-        if sample := self._lacking(db, volume):
-            volumes.note_absent_uploads(db, list(sample))
+        noted = volumes.absent_uploads(db)
+        if (lacking := self._lacking(db, volume, noted)) != noted:
+            volumes.note_absent_uploads(db, lacking)
+        if lacking:
             raise _stale()
         rest = max(_SHORTEST_REST, _REST_FACTOR * (time.monotonic() - began))
         self._passed, self._due_at = parts, began + rest
 
-    def _lacking(self, db: Database, volume: str | None) -> _Sample | None:
+    def _lacking(self, db: Database, volume: str | None, noted: _Sample) -> _Sample:
         """The first sample that the volume lacks most of."""
         self._relay.require_few_hung()
-        for sample in [volumes.absent_uploads(db, volume), *self._newest_by_part(db, volume)]:
+        for sample in [noted, *self._newest_by_part(db, volume)]:
             looks = [partial(self._has, path, size) for path, size in sample.items()]
             answers = self._relay.run(looks, _PATIENCE)
             if len(answers) > 2 and 2 * answers.count(True) < len(answers):
                 return sample
-        return None
+        return {}
 
-    def _newest_by_part(self, db: Database, volume: str | None) -> Iterable[_Sample]:
-        mounts = sorted(self._storage.parts.keys() - {ROOT}, reverse=True)
-        newest = volumes.newest_uploads(db, volume, _RUNS_WITH_MOUNTS if mounts else _RUNS)
-        samples: defaultdict[str, _Sample] = defaultdict(dict)
-        for path, size in newest.items():
-            plain = os.path.normpath(path)
-            sample = samples[next((each for each in mounts if plain.startswith(f"{each}/")), ROOT)]
-            if split(path) and len(sample) < _SAMPLE:
-                sample[path] = size
-        return samples.values()
+    def _newest_by_part(self, db: Database, volume: str | None) -> list[_Sample]:
+        mounts = list(self._storage.parts.keys() - {ROOT})
+        runs = _RUNS_WITH_MOUNTS if mounts else _RUNS
+        return [
+            {path: sizes[path] for path in islice(filter(split, sizes), _SAMPLE)}
+            for sizes in volumes.newest_uploads(db, volume, mounts, runs)
+        ]
 
     def _has(self, path: str, size: int) -> bool:
         """A copy may have an earlier file under the same name."""

@@ -76,7 +76,7 @@ class VolumeFaults:
         try:
             if marker.read(storage) != volume:
                 return "failing"
-            counts.highest(storage)
+            counts.highest(storage, volume)
         except WorkerError as error:
             return "replaced" if error.reason in ("MountMissing", "StaleVolume") else "failing"
         return "failing" if storage.obstacle("") else "fine"

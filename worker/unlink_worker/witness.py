@@ -25,9 +25,21 @@ _LONGEST_STANDSTILL = 60.0
 
 def require_in_use(db: Database, storage: Storage, volume: str | None) -> None:
     """What a worker checks, for a command that must change nothing."""
-    storage.parts = witness.confirmed(db, volume)
-    counts.highest(storage)
+    storage.parts = witness.confirmed(db)
+    if volume:
+        counts.highest(storage, volume)
     Uploads(storage).require(db, volume)
+
+
+def accept(db: Database, storage: Storage, volume: str) -> bool:
+    """A person says that the parts are right as they are. Says whether that paused deletion."""
+    storage.parts = witness.confirmed(db)
+    found = counts.as_found(storage)
+    # First, since workers go on once the parts have their tags.
+    has_paused = witness.accept(db, found)
+    for part in found:
+        counts.adopt(storage, volume, part)
+    return has_paused
 
 
 class Witness:
@@ -72,12 +84,12 @@ class Witness:
             return
 
         # Before the counts are read, since they may advance between the two.
-        storage.parts = confirmed = witness.confirmed(db, volume)
+        storage.parts = confirmed = witness.confirmed(db)
         seen: dict[str, int] = {}
         faults: list[Fault] = []
         for part in confirmed:
             with _noted_in(faults):
-                seen[part] = counts.read(storage, part)
+                seen[part] = counts.read(storage, volume, part)
         with _noted_in(faults):
             self._uploads.watch(db, volume)
 
@@ -87,7 +99,7 @@ class Witness:
         count = witness.advance(db, max(seen.values(), default=0), forced=forced)
         for part in seen:
             with _noted_in(faults):
-                if seen[part] < count and counts.store(storage, part, count):
+                if seen[part] < count and counts.store(storage, volume, part, count):
                     seen[part] = count
         if forced:
             self._advanced_at = time.monotonic()

@@ -169,8 +169,8 @@ def _batch(db: Database) -> None:
     batches.settle(attempts)
     batches.give_back_all()
     volumes.record_survey(db, volume, {"link": "target"}, ["mount"], forget_mounts=False)
-    witness.confirmed(db, volume)
-    volumes.newest_uploads(db, volume, 1)
+    witness.accept(db, witness.confirmed(db))
+    volumes.newest_uploads(db, volume, ["mount"], 1)
 
 
 def _holds_and_pauses(db: Database) -> None:

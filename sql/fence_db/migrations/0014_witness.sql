@@ -4,9 +4,8 @@ create table witness (
     count bigint not null default 0,
     -- A hash of the holds and pauses that stood when the count last advanced.
     protections bigint not null default 0,
-    -- The highest count that this volume is known to have stored, on its root and on each mount
+    -- The highest count that the volume is known to have stored, on its root and on each mount
     -- point below it.
-    volume uuid,
     parts jsonb not null default '{".": 0}'
 );
 insert into witness default values;

@@ -15,6 +15,6 @@ create table absences (
 create index on absences (at) where not doubted;
 
 -- The volume that was searched for symlinks, and the one on which a person said to expect no new
--- file. `absent_uploads` has the paths for which a worker last refused the volume.
+-- file. `absent_uploads` has the paths and sizes for which a worker last refused the volume.
 alter table witness
-    add surveyed uuid, add gets_no_uploads uuid, add absent_uploads text[] not null default '{}';
+    add surveyed uuid, add gets_no_uploads uuid, add absent_uploads jsonb not null default '{}';

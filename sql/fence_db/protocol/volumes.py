@@ -1,6 +1,7 @@
 """What the database knows of the storage volume."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 
 from fence_db.connection import Database
@@ -23,38 +24,35 @@ _SAMPLE = """
 # By the application's index on runs. A file of the last minute may not show on every node yet.
 _NEWEST_UPLOADS = """
     set local row_security = off;
-    select storage_path, bytes from unnest(array['standard', 'safe']) mode, lateral (
-        select id from (
-            select id from public.release_runs where trust_mode = mode
-            order by started_at desc limit 5000
-        ) recent
-        where exists (
-            select from public.artifacts
-            where run_id = recent.id and uploaded_at < now() - interval '1 minute' offset 0
-        ) limit %s
-    ) run, lateral (
-        select storage_path, bytes, uploaded_at from public.artifacts
-        where run_id = run.id and uploaded_at < now() - interval '1 minute'
-        order by uploaded_at desc limit 5
-    ) artifact
-    where not exists (select from deletion_cutover.witness where gets_no_uploads = %s)
-    order by uploaded_at desc
+    select mount, storage_path, bytes from (
+        select mount, storage_path, bytes,
+            row_number() over (partition by mount order by uploaded_at desc) as place
+        from unnest(array['standard', 'safe']) mode, lateral (
+            select id from (
+                select id from public.release_runs where trust_mode = mode
+                order by started_at desc limit 5000
+            ) recent
+            where exists (
+                select from public.artifacts
+                where run_id = recent.id and uploaded_at < now() - interval '1 minute' offset 0
+            ) limit %(runs)s
+        ) run, lateral (
+            select storage_path, bytes, uploaded_at from public.artifacts
+            where run_id = run.id and uploaded_at < now() - interval '1 minute' offset 0
+        ) artifact, lateral (
+            select max(point) as mount from unnest(%(mounts)s::text[]) point
+            where starts_with(storage_path, point || '/')
+        ) part
+    ) upload
+    where place <= 50
+        and not exists (select from deletion_cutover.witness where gets_no_uploads = %(volume)s)
+    order by place
 """
-_EXPECT_NO_UPLOADS = "update deletion_cutover.witness set gets_no_uploads = %s"
-
-_ABSENT_UPLOADS = """
-    set local row_security = off;
-    set local search_path = deletion_cutover, public;
-    select storage_path, bytes from witness, unnest(absent_uploads) path, lateral (
-        select storage_path, bytes from artifacts
-        where file_key(storage_path) = file_key(path) order by uploaded_at desc limit 1
-    ) artifact
-    where coalesce(gets_no_uploads <> %s, true)
+_EXPECT_NO_UPLOADS = """
+    update deletion_cutover.witness set gets_no_uploads = %s, absent_uploads = default
 """
-_NOTE_ABSENT_UPLOADS = """
-    update deletion_cutover.witness set absent_uploads = %(paths)s::text[]
-    where absent_uploads <> %(paths)s::text[]
-"""
+_ABSENT_UPLOADS = "select absent_uploads from deletion_cutover.witness"
+_NOTE_ABSENT_UPLOADS = "update deletion_cutover.witness set absent_uploads = %s"
 
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
 _RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[], %s)"
@@ -78,21 +76,27 @@ def sample_paths(db: Database) -> dict[str, bool]:
     return dict(db.run(_SAMPLE))
 
 
-def newest_uploads(db: Database, volume: str | None, runs: int) -> dict[str, int]:
-    """Paths and sizes, the newest first. None if a person said that they go elsewhere."""
-    newest: dict[str, int] = {}
-    for path, size in db.run(_NEWEST_UPLOADS, [runs, volume], timeout=120):
-        newest.setdefault(path, size)
-    return newest
+def newest_uploads(
+    db: Database, volume: str | None, mounts: list[str], runs: int
+) -> list[dict[str, int]]:
+    """For each part that has some: paths and sizes, the newest first.
+
+    There are none if a person said that they go elsewhere.
+    """
+    by_part: defaultdict[str | None, dict[str, int]] = defaultdict(dict)
+    values = {"volume": volume, "mounts": mounts, "runs": runs}
+    for mount, path, size in db.run(_NEWEST_UPLOADS, values, timeout=120):
+        by_part[mount].setdefault(path, size)
+    return list(by_part.values())
 
 
-def absent_uploads(db: Database, volume: str | None) -> dict[str, int]:
-    """Those for which a worker last refused the volume, and that are still live."""
-    return dict(db.run(_ABSENT_UPLOADS, [volume]))
+def absent_uploads(db: Database) -> dict[str, int]:
+    """Those for which a worker last refused the volume, whatever became of their artifacts."""
+    return dict(db.one(_ABSENT_UPLOADS).absent_uploads)
 
 
-def note_absent_uploads(db: Database, paths: list[str]) -> None:
-    db.run(_NOTE_ABSENT_UPLOADS, {"paths": paths})
+def note_absent_uploads(db: Database, sizes: Mapping[str, int]) -> None:
+    db.run(_NOTE_ABSENT_UPLOADS, [json.dumps(sizes)])
 
 
 def expect_uploads(db: Database, volume: str, *, expected: bool) -> None:

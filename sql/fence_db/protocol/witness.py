@@ -10,10 +10,8 @@ ROOT = "."
 
 _ADVANCE = "select deletion_cutover.advance_witness(%s, %s) as count"
 _CONFIRM = "select deletion_cutover.confirm_witness(%s, %s)"
-_CONFIRMED = """
-    select key, case when volume = %s then value::bigint else 0 end
-    from deletion_cutover.witness, jsonb_each(parts) order by key <> '.'
-"""
+_ACCEPT = "select deletion_cutover.accept_parts(%s) as paused"
+_CONFIRMED = "select parts from deletion_cutover.witness"
 
 
 def advance(db: Database, seen: int, *, forced: bool) -> int:
@@ -25,6 +23,11 @@ def confirm(db: Database, volume: str, stored: Mapping[str, int]) -> None:
     db.run(_CONFIRM, [volume, json.dumps(stored)])
 
 
-def confirmed(db: Database, volume: str | None) -> dict[str, int]:
-    """Each part, and the highest count that this volume is known to have stored there."""
-    return dict(db.run(_CONFIRMED, [volume]))
+def accept(db: Database, stored: Mapping[str, int]) -> bool:
+    """On a person's word. Says whether a part went back in time, which pauses deletion."""
+    return bool(db.one(_ACCEPT, [json.dumps(stored)]).paused)
+
+
+def confirmed(db: Database) -> dict[str, int]:
+    """Each part, the root first, and the highest count that it is known to have stored."""
+    return {ROOT: 0} | dict(db.one(_CONFIRMED).parts)

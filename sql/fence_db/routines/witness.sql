@@ -49,18 +49,27 @@ begin
     return (select count from witness);
 end $$;
 
--- `stored` maps parts to a count that each has stored. Another volume's counts are dropped.
+-- `stored` maps parts to a count that each has stored.
 create or replace function confirm_witness(marked_volume uuid, stored jsonb) returns void
 language plpgsql as $$
 begin
     -- Losing this in a crash only hides a copy of the volume that is a moment old.
     set local synchronous_commit = off;
-    update witness set volume = marked_volume, parts = (
-        select jsonb_object_agg(
-            key, greatest(stored -> key, case when volume = marked_volume then value else '0' end)
-        ) from jsonb_each(parts)
-    )
+    update witness
+    set parts = (select jsonb_object_agg(key, greatest(value, stored -> key)) from jsonb_each(parts))
     where marked_volume = (select volume from state);
+end $$;
+
+-- A person says that these parts are in use. One that went back in time cannot show whether the
+-- database did too, so that pauses deletion as a restore does. Says whether it did.
+create or replace function accept_parts(stored jsonb) returns boolean language plpgsql as $$
+declare
+    went_back boolean := exists (select from witness, jsonb_each(parts) where value > stored -> key);
+begin
+    perform commit_durably();
+    update witness set parts = parts || stored;
+    update state set epoch = 'rewound' where went_back;
+    return went_back;
 end $$;
 
 -- For a begin. The connection may lead to another database than it did a moment ago.
@@ -85,7 +94,10 @@ begin
     end if;
     update witness
     set parts = (select coalesce(jsonb_object_agg(path, 0), '{}') from unnest(seen_mounts) path)
-        || case when forget_mounts then jsonb_build_object('.', parts -> '.') else parts end;
+        || parts - array(
+            select part from jsonb_object_keys(parts) part
+            where forget_mounts and part <> all(seen_mounts || '{.}')
+        );
     update witness set surveyed = marked_volume
     where surveyed is distinct from marked_volume and parts - '.' - seen_mounts = '{}';
     if found then

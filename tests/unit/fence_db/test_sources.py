@@ -9,11 +9,11 @@ from tests.support import privileges_page
 RELEASED = {
     "0001_tables": "f1c909601a3e0821",
     "0013_routines": "5c180c48e4fb0317",
-    "0014_witness": "8a25b7994465fce5",
+    "0014_witness": "2339461a426bf4ea",
     "0015_refusals": "de84b6ee66d15600",
     "0016_owed_audit": "85206c4c8b894c97",
     "0017_owners": "b90adb1c34be1567",
-    "0018_waiting": "5f1bd5402a618535",
+    "0018_waiting": "114c6eda3c37c9d4",
 }
 
 
