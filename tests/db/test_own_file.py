@@ -283,6 +283,25 @@ def test_d42_adopting_a_new_disk_below_the_root_shuts_out_the_former(site, behin
     assert site.kept(jobs) == []
 
 
+@pytest.mark.parametrize("disk", ["a copy", "empty", "retired"])
+def test_d42_nothing_goes_on_a_mount_that_nobody_has_adopted(site, disk):
+    jobs, elsewhere = site.queue(count=2), site.queue("globex", 3)
+    below = site.root / jobs[0].tenant.run_id
+    ignored = shutil.ignore_patterns("*") if disk == "empty" else None
+    mounted = with_mount(shutil.copytree(below, site.folder / "disk", ignore=ignored), below)
+    if disk == "retired":
+        site.unlink_worker("storage", "adopt", prefix=mounted)
+    site.unlink_worker("storage", "adopt", "--forget-mounts")
+    site.drain(prefix=mounted)
+    assert (site.causes(jobs), site.kept(elsewhere)) == (["file_unreachable"] * 2, [])
+
+    right = with_mount(below, below)
+    site.unlink_worker("storage", "adopt", prefix=right)
+    site.let_time_pass()
+    site.drain(prefix=right)
+    assert site.kept(jobs) == []
+
+
 def test_d42_two_disks_at_each_others_mount_points_erase_nothing(site):
     tenants = seed.add_tenants(site.web, ["first", "second"])
     jobs = seed.add_jobs(site.web, tenants, 1, due_in="1 hour")
@@ -321,7 +340,8 @@ def test_d26_a_database_that_went_back_with_the_root_is_told_by_a_mount_below_it
 
     site.web.execute("delete from legal_holds where id = %s", [hold])
     site.owner.execute(
-        "update deletion_cutover.witness set count = 0, protections = 0, parts = default"
+        "update deletion_cutover.witness "
+        "set count = 0, protections = 0, parts = default, surveyed = null"
     )
     shutil.rmtree(site.root / WITNESS)
     site.let_time_pass()

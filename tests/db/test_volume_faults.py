@@ -39,7 +39,9 @@ def test_d43_a_server_that_answers_read_only_costs_no_attempt_and_no_fence(site,
 def test_d43_a_subtree_that_fails_costs_no_attempt_and_stops_no_other(site, fault):
     jobs, others = adopted_backlog(site, 5), site.queue("globex", 5)
     directory = (site.root / jobs[0].path).parent
+    mended = with_mount(directory, directory) if fault == "read-only" else []
     if fault == "read-only":
+        site.unlink_worker("storage", "adopt", prefix=mended)
         site.drain(prefix=with_mount(directory, directory, "ro"))
     else:
         site.drain(prefix=failing_syscall("statx", "error=ESTALE", only=directory))
@@ -47,7 +49,7 @@ def test_d43_a_subtree_that_fails_costs_no_attempt_and_stops_no_other(site, faul
     assert ({site.job(job).attempt_count for job in jobs}, len(site.fences())) == ({0}, 5)
 
     site.let_time_pass()
-    site.drain(prefix=with_mount(directory, directory))
+    site.drain(prefix=mended)
     assert site.kept(jobs) == []
 
 

@@ -155,7 +155,8 @@ def adopt(
         Uploads(root).require(db, None)
     volume = marker.adopt(db, root, replace=replace)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
-    survey.survey(db, root, volume, skip_unreadable=skip_unreadable, forget_mounts=forget_mounts)
+    word: volumes.Mounts = "all" if forget_mounts else "right"
+    survey.survey(db, root, volume, skip_unreadable=skip_unreadable, mounts_are=word)
     has_paused = replace and witness.accept(db, root, volume)
     print("The database knows this volume.")
     if has_paused:

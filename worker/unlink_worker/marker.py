@@ -40,7 +40,7 @@ def recognise(db: Database, storage: Storage, *, write: bool = True) -> str | No
     """The volume's id. None while the database names no file, so that there is no way to tell."""
     if not (known := volumes.known_volume(db)):
         sample = volumes.sample_paths(db)
-        found = sum(storage.look(path) == "present" for path in sample)
+        found = sum(storage.look(path, any_mount=True) == "present" for path in sample)
         expected = sum(sample.values())
         convincing = found > 0 and 2 * found >= expected
         if convincing and write:

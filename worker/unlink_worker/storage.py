@@ -3,7 +3,7 @@
 import errno
 import os
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
@@ -55,10 +55,13 @@ class Directory:
 
     obstacles: Obstacles
 
-    def __init__(self, root: int, parents: tuple[bytes, ...]) -> None:
+    def __init__(
+        self, root: int, parents: tuple[bytes, ...], parts: Container[str] | None = None
+    ) -> None:
+        """With `parts`, the way to it may cross no other mount point."""
         self.descriptor: int | None = None
         self.unlinked: set[bytes] = set()
-        self._root, self._parents = root, parents
+        self._root, self._parents, self._parts = root, parents, parts
         self._in_use = False
 
     @contextmanager
@@ -83,15 +86,22 @@ class Directory:
             return False
 
     def _walk(self) -> int:
-        first, *others = self._parents or [b"."]
-        directory = os.open(first, _WALK, dir_fd=self._root)
-        for parent in others:
+        directory = os.open(b".", _WALK, dir_fd=self._root)
+        for depth, parent in enumerate(self._parents, 1):
             above = directory
             try:
+                if self._parts is not None and entry(above, parent).is_mount_point:
+                    self._require_part(self._parts, self._parents[:depth])
                 directory = os.open(parent, _WALK, dir_fd=above)
             finally:
                 os.close(above)
         return directory
+
+    @staticmethod
+    def _require_part(parts: Container[str], path: tuple[bytes, ...]) -> None:
+        """A mount that nobody has adopted may be a copy, or an empty disk."""
+        if b"/".join(path).decode() not in parts:
+            raise OSError(errno.EXDEV, "an unknown mount")
 
 
 class Storage:
@@ -118,14 +128,14 @@ class Storage:
         directories: dict[tuple[bytes, ...], Directory] = {}
         for job in jobs:
             if (place := split(job.path)) and place[0] not in directories:
-                directories[place[0]] = Directory(self.root, place[0])
+                directories[place[0]] = Directory(self.root, place[0], self.parts)
             yield job, place and (directories[place[0]], place[1])
 
-    def look(self, path: str, *, fenced_at: float | None = None) -> Sight:
+    def look(self, path: str, *, fenced_at: float | None = None, any_mount: bool = False) -> Sight:
         """For a fence's file, the directory is synced, so that no power cut undoes an absence."""
         if not (place := split(path)):
             return "off_limits"
-        directory = Directory(self.root, place[0])
+        directory = Directory(self.root, place[0], None if any_mount else self.parts)
         try:
             with directory.opened() as descriptor:
                 if fenced_at:

@@ -79,7 +79,7 @@ def survey(
     volume: str,
     *,
     skip_unreadable: bool,
-    forget_mounts: bool = False,
+    mounts_are: volumes.Mounts = "seen",
     note_progress: Callable[[], None] = lambda: None,
 ) -> None:
     root = os.path.realpath(os.fsencode(storage.path))
@@ -99,7 +99,7 @@ def survey(
             message += ". If no artifact lies where it may not look, run `unlink-worker storage "
             message += "adopt --skip-unreadable`"
         raise WorkerError("VolumeUnreadable", message) from None
-    volumes.record_survey(db, volume, links, mounts, forget_mounts=forget_mounts)
+    volumes.record_survey(db, volume, links, mounts, mounts_are)
 
 
 def _walk(root: bytes, skip_unreadable: bool) -> Iterator[os.DirEntry[bytes]]:

@@ -168,7 +168,7 @@ def _batch(db: Database) -> None:
     batches.record(attempts, hurried=False)
     batches.settle(attempts)
     batches.give_back_all()
-    volumes.record_survey(db, volume, {"link": "target"}, ["mount"], forget_mounts=False)
+    volumes.record_survey(db, volume, {"link": "target"}, ["mount"], "right")
     witness.accept(db, witness.confirmed(db))
     volumes.newest_uploads(db, volume, ["mount"], 1)
 

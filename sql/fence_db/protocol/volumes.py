@@ -3,8 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Literal
 
 from fence_db.connection import Database
+
+# A worker has only seen the mounts. A person says that they are right, or all that there are.
+Mounts = Literal["seen", "right", "all"]
 
 # The queue is read from its tail, which a running worker reaches last. A leased job's file may be
 # gone already, so it can only count in the volume's favour.
@@ -108,6 +112,6 @@ def is_surveyed(db: Database, volume: str) -> bool:
 
 
 def record_survey(
-    db: Database, volume: str, targets: Mapping[str, str], mounts: list[str], *, forget_mounts: bool
+    db: Database, volume: str, targets: Mapping[str, str], mounts: list[str], mounts_are: Mounts
 ) -> None:
-    db.run(_RECORD_SURVEY, [volume, json.dumps(targets), mounts, forget_mounts], timeout=120)
+    db.run(_RECORD_SURVEY, [volume, json.dumps(targets), mounts, mounts_are], timeout=120)

@@ -85,8 +85,9 @@ end $$;
 
 -- `targets` maps symlinks to where they lead. What a search did not see may be on a mount that is
 -- down. So only a person's word forgets a mount, and only a whole search of a new volume a symlink.
+-- After that search, only a person's word adds a mount.
 create or replace function record_survey(
-    marked_volume uuid, targets jsonb, seen_mounts text[], forget_mounts boolean
+    marked_volume uuid, targets jsonb, seen_mounts text[], mounts_are text
 ) returns void language plpgsql as $$
 begin
     if marked_volume is distinct from (select volume from state) then
@@ -96,8 +97,9 @@ begin
     set parts = (select coalesce(jsonb_object_agg(path, 0), '{}') from unnest(seen_mounts) path)
         || parts - array(
             select part from jsonb_object_keys(parts) part
-            where forget_mounts and part <> all(seen_mounts || '{.}')
-        );
+            where mounts_are = 'all' and part <> all(seen_mounts || '{.}')
+        )
+    where mounts_are <> 'seen' or surveyed is distinct from marked_volume;
     update witness set surveyed = marked_volume
     where surveyed is distinct from marked_volume and parts - '.' - seen_mounts = '{}';
     if found then
