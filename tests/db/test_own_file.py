@@ -201,6 +201,7 @@ def test_d42_a_mount_that_is_gone_stops_deletion_although_a_copy_lies_beneath_it
     assert "--forget-mounts" in site.drain(exits=1).text
     assert site.settle(lease.worker, "--stopped", "--yes", exits=1).json["left"] == 1
     assert site.outcomes(jobs) == ["available"] * 3
+    site.unlink_worker("storage", "adopt", "--replace", **mounted)
     site.settle(lease.worker, "--stopped", "--yes", **mounted)
     site.drain(**mounted)
     assert (site.kept(jobs), list(site.folder.glob("disk/**/*.bin"))) == (jobs, [])
@@ -285,21 +286,38 @@ def test_d42_adopting_a_new_disk_below_the_root_shuts_out_the_former(site, behin
 
 @pytest.mark.parametrize("disk", ["a copy", "empty", "retired"])
 def test_d42_nothing_goes_on_a_mount_that_nobody_has_adopted(site, disk):
-    jobs, elsewhere = site.queue(count=2), site.queue("globex", 3)
+    jobs = site.queue(count=2)
     below = site.root / jobs[0].tenant.run_id
     ignored = shutil.ignore_patterns("*") if disk == "empty" else None
     mounted = with_mount(shutil.copytree(below, site.folder / "disk", ignore=ignored), below)
     if disk == "retired":
         site.unlink_worker("storage", "adopt", prefix=mounted)
     site.unlink_worker("storage", "adopt", "--forget-mounts")
-    site.drain(prefix=mounted)
-    assert (site.causes(jobs), site.kept(elsewhere)) == (["file_unreachable"] * 2, [])
+    for prefix in mounted, []:
+        assert "new mount" in site.drain(exits=1, prefix=prefix).text
+    assert site.outcomes(jobs) == ["available"] * 2
 
     right = with_mount(below, below)
     site.unlink_worker("storage", "adopt", prefix=right)
-    site.let_time_pass()
+    assert "old copy" in site.drain(exits=1, prefix=mounted).text
     site.drain(prefix=right)
     assert site.kept(jobs) == []
+
+
+def test_d42_a_mount_that_comes_after_the_workers_search_is_not_crossed(site):
+    site.queue("first")
+    jobs = seed.add_jobs(site.web, [site.tenant()], 2, due_in="1 hour")
+    seed.write_files(site.root, [job.path for job in jobs])
+    below = site.root / jobs[0].tenant.run_id
+    worker = site.start_worker(prefix=with_mount(site.folder, site.folder))
+    wait_for(lambda: site.fences("outcome = 'deleted'"), "the search and a first erasure")
+
+    disk = shutil.copytree(below, site.folder / "disk")
+    enter = ["nsenter", "--target", worker.pid, "--user", "--mount", "--preserve-credentials"]
+    run(*enter, "mount", "--bind", disk, below)
+    site.wake_jobs()
+    wait_for(lambda: site.causes(jobs) == ["file_unreachable"] * 2, "the jobs to be set aside")
+    assert len(list(disk.rglob("*.bin"))) == 2
 
 
 def test_d42_two_disks_at_each_others_mount_points_erase_nothing(site):

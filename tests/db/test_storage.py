@@ -172,10 +172,13 @@ def test_d14_no_odd_path_is_followed_or_recorded_as_erased(site):
     odd = [seed.add_job(site.web, usual[0].tenant, path) for path in paths]
     odd.append(seed.add_job(site.web, usual[0].tenant, "s3/x", driver="s3"))
     gone = {site.root / job.path for job in usual}
-    before = set(site.folder.rglob("*"))
 
+    def everything():
+        return {path for path in site.folder.rglob("*") if WITNESS not in path.parts}
+
+    before = everything()
     site.drain()
-    assert {path for path in site.folder.rglob("*") if WITNESS not in path.parts} == before - gone
+    assert everything() == before - gone
     assert site.outcomes(odd) == ["dead_letter"] * len(odd)
     assert site.job(odd[-1]).last_error_class == "unsupported_storage_driver"
     assert len(site.audit("artifact.object.deletion_failed")) == len(odd)
@@ -213,8 +216,11 @@ def test_adopt_marks_a_volume_that_first_start_cannot_recognise(site):
 
 def test_adopt_moves_to_another_volume_only_when_told_and_stops_workers_on_the_former(site):
     first = site.queue()
-    worker = site.start_worker()
-    site.wait_until_empty()
+    site.drain()
+    confirmed = "select parts -> '.' from deletion_cutover.witness"
+    counted, worker = site.value(confirmed), site.start_worker()
+    # Its start advances the witness, which a copy from before then would lack.
+    wait_for(lambda: site.value(confirmed) > counted, "the worker's first count")
     moved = shutil.copytree(site.root, site.folder / "moved", ignore=lambda *_: [MARKER])
 
     assert "--replace" in adopt(site, exits=1, ARTIFACT_STORAGE_ROOT=moved).text

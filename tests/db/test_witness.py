@@ -70,10 +70,10 @@ def test_d26_a_worker_that_cannot_erase_still_remembers_a_hold(lone_site):
     site.owner.execute("revoke all on audit_events from deletion_cutover_worker")
     worker = site.start_worker()
     worker.wait_event("waiting", reason="PermissionDenied")
-    first = wait_for(lambda: count_on(site.root), "the worker's first count")
+    wait_for(lambda: count_on(site.root) == 2, "the counts of the adoption and the start")
     backup = site.server.copy_data("backup")
     seed.add_hold(site.web, "acme")
-    wait_for(lambda: count_on(site.root) > first, "the worker to see the hold")
+    wait_for(lambda: count_on(site.root) > 2, "the worker to see the hold")
     worker.kill()
 
     put_back(site, backup)
@@ -92,6 +92,30 @@ def test_d26_a_backup_from_before_an_erasure_shows_even_if_the_volume_is_adopted
     site.unlink_worker("storage", "adopt", "--replace")
     assert "restored" in site.drain(exits=1).text
     assert site.kept(jobs) == jobs
+
+
+def test_d26_a_restore_from_before_the_gate_still_pauses_after_the_next_gate(prepared):
+    site, jobs = prepared, prepared.queue(count=3)
+    site.unlink_worker("storage", "adopt")
+    site.owner.execute("update deletion_cutover.witness set count = 0, parts = default")
+    assert "NotMigrated" in site.drain(exits=1).text
+    site.migrate()
+    assert "restored" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs
+
+
+def test_d26_the_end_of_a_planned_pause_does_not_end_that_of_a_restore(site):
+    jobs = site.queue(count=3)
+    site.unlink_worker("storage", "adopt")
+    site.fence_db("pause", "--by", "responder", login="worker")
+    site.owner.execute("update deletion_cutover.witness set count = 0, parts = default")
+    site.drain(exits=1)
+    assert "may have lost holds" in site.resume(exits=1).text
+    site.drain(exits=1)
+    assert site.kept(jobs) == jobs
+    site.resume()
+    site.drain()
+    assert site.kept(jobs) == []
 
 
 def test_d26_a_database_swapped_between_claim_and_begin_fences_nothing(site):

@@ -158,6 +158,7 @@ def adopt(
     word: volumes.Mounts = "all" if forget_mounts else "right"
     survey.survey(db, root, volume, skip_unreadable=skip_unreadable, mounts_are=word)
     has_paused = replace and witness.accept(db, root, volume)
+    witness.stamp(db, root, volume)
     print("The database knows this volume.")
     if has_paused:
         print(

@@ -38,6 +38,12 @@ def highest(storage: Storage, volume: str) -> int:
 def read(storage: Storage, volume: str, part: str) -> int:
     """Raises if the part is gone, misplaced or a copy. Each would give false records."""
     confirmed, counts = storage.parts.get(part, 0), []
+    if confirmed < 0:
+        raise WorkerError(
+            "MountUnknown",
+            "a worker found a new mount below the root. If it is right, run `unlink-worker storage "
+            "adopt` where it is mounted. If it was a mistake, pass --forget-mounts where it is not",
+        )
     with _top(storage, part, "read") as top, suppress(FileNotFoundError), _folder(top) as folder:
         counts = _counts(folder)
         # A listing can show both names of a rename, but the earlier is then gone.
@@ -182,6 +188,10 @@ def _folder(top: int, *, create: bool = False) -> Iterator[int]:
     if create:
         with suppress(FileExistsError):
             os.mkdir(WITNESS, dir_fd=top)
+            # An administrator may be making it, for workers that run as someone else.
+            with suppress(OSError), _opened(top, WITNESS) as made:
+                os.fchmod(made, (like := os.fstat(top)).st_mode & 0o777)
+                os.fchown(made, like.st_uid, like.st_gid)
     with _opened(top, WITNESS) as folder:
         yield folder
 

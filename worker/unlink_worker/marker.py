@@ -54,11 +54,15 @@ def recognise(db: Database, storage: Storage, *, write: bool = True) -> str | No
                 "VolumeUnrecognised",
                 f"the root has {found} of {expected} files that the database names; {_ADOPT}`",
             )
-    if read(storage) != known:
+    require(storage, known)
+    return known
+
+
+def require(storage: Storage, volume: str) -> None:
+    if read(storage) != volume:
         raise WorkerError(
             "WrongVolume", f"the root lacks this database's {MARKER}; {_ADOPT} --replace`"
         )
-    return known
 
 
 def adopt(db: Database, storage: Storage, *, replace: bool) -> str:

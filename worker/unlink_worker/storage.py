@@ -3,7 +3,7 @@
 import errno
 import os
 import weakref
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
@@ -56,7 +56,7 @@ class Directory:
     obstacles: Obstacles
 
     def __init__(
-        self, root: int, parents: tuple[bytes, ...], parts: Container[str] | None = None
+        self, root: int, parents: tuple[bytes, ...], parts: Mapping[str, int] | None = None
     ) -> None:
         """With `parts`, the way to it may cross no other mount point."""
         self.descriptor: int | None = None
@@ -98,9 +98,9 @@ class Directory:
         return directory
 
     @staticmethod
-    def _require_part(parts: Container[str], path: tuple[bytes, ...]) -> None:
+    def _require_part(parts: Mapping[str, int], path: tuple[bytes, ...]) -> None:
         """A mount that nobody has adopted may be a copy, or an empty disk."""
-        if b"/".join(path).decode() not in parts:
+        if parts.get(b"/".join(path).decode(), -1) < 0:
             raise OSError(errno.EXDEV, "an unknown mount")
 
 

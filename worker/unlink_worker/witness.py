@@ -42,6 +42,15 @@ def accept(db: Database, storage: Storage, volume: str) -> bool:
     return has_paused
 
 
+def stamp(db: Database, storage: Storage, volume: str) -> None:
+    """Advances the count on every part that is mounted, so that each copy of it falls behind."""
+    storage.parts = witness.confirmed(db)
+    seen = {part: counts.read(storage, volume, part) for part in counts.as_found(storage)}
+    count = witness.advance(db, max(seen.values()), forced=True)
+    stored = [part for part in seen if counts.store(storage, volume, part, count)]
+    witness.confirm(db, volume, dict.fromkeys(stored, count))
+
+
 class Witness:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
@@ -77,11 +86,12 @@ class Witness:
 
     def _compare(self, db: Database, erased: bool) -> None:
         pauses.record_refusals(db)
-        storage, volume = self._storage, marker.read(self._storage)
-        if not volume or volume != volumes.known_volume(db):
-            # No batch can begin on this root, so none may go by a comparison that was not made.
+        storage = self._storage
+        if not (volume := volumes.known_volume(db)):
+            # No batch can begin yet, and none may go by a comparison that was not made.
             self.hurry()
             return
+        marker.require(storage, volume)
 
         # Before the counts are read, since they may advance between the two.
         storage.parts = confirmed = witness.confirmed(db)

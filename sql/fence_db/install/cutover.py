@@ -35,7 +35,8 @@ _TAKE_STATE = "select take_state(%s, %s, %s, %s)"
 _REQUIRE_TICKET = "select deletion_cutover.require_ticket(%s, %s, %s)"
 _MARK_PREPARED = "update state set stage = 'prepared' where stage = 'unprepared'"
 _MARK_GATED = """
-    update state set stage = 'gated', gated_at = clock_timestamp(), epoch = current_epoch()
+    update state set stage = 'gated', gated_at = clock_timestamp(),
+        epoch = case epoch when 'rewound' then epoch else current_epoch() end
 """
 _ABORT = "select commit_durably(); select abort_attempt(%s, %s, %s)"
 _RELEASE = """

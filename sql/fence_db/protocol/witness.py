@@ -29,5 +29,8 @@ def accept(db: Database, stored: Mapping[str, int]) -> bool:
 
 
 def confirmed(db: Database) -> dict[str, int]:
-    """Each part, the root first, and the highest count that it is known to have stored."""
+    """Each part, the root first, and the highest count that it is known to have stored.
+
+    That of a mount which nobody has adopted is -1.
+    """
     return {ROOT: 0} | dict(db.one(_CONFIRMED).parts)

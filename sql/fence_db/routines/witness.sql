@@ -85,7 +85,7 @@ end $$;
 
 -- `targets` maps symlinks to where they lead. What a search did not see may be on a mount that is
 -- down. So only a person's word forgets a mount, and only a whole search of a new volume a symlink.
--- After that search, only a person's word adds a mount.
+-- A mount that a worker finds after that search has the count -1, until a person adopts it.
 create or replace function record_survey(
     marked_volume uuid, targets jsonb, seen_mounts text[], mounts_are text
 ) returns void language plpgsql as $$
@@ -93,13 +93,15 @@ begin
     if marked_volume is distinct from (select volume from state) then
         return;
     end if;
-    update witness
-    set parts = (select coalesce(jsonb_object_agg(path, 0), '{}') from unnest(seen_mounts) path)
-        || parts - array(
-            select part from jsonb_object_keys(parts) part
-            where mounts_are = 'all' and part <> all(seen_mounts || '{.}')
-        )
-    where mounts_are <> 'seen' or surveyed is distinct from marked_volume;
+    update witness set parts = (
+        select jsonb_object_agg(part, case
+            when mounts_are <> 'seen' and part = any(seen_mounts) then greatest(parts -> part, '0')
+            when parts ? part then parts -> part
+            when surveyed = marked_volume then '-1'
+            else '0'
+        end) from (select jsonb_object_keys(parts) union select unnest(seen_mounts)) known (part)
+        where mounts_are <> 'all' or part = any(seen_mounts || '{.}')
+    );
     update witness set surveyed = marked_volume
     where surveyed is distinct from marked_volume and parts - '.' - seen_mounts = '{}';
     if found then

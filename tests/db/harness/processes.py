@@ -76,6 +76,7 @@ class Process:
         self.log = log
         with log.open("w") as output:
             self._process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
+        self.pid = self._process.pid
 
     @property
     def running(self):
