@@ -34,18 +34,18 @@ test-db: install ## Run the tests against PostgreSQL
 	$(PYTEST) -n 3 tests/db
 
 test-e2e: install ## Run the tests against kind
-	$(BIN)/python -m tests.support.cluster around sh -c '\
+	$(BIN)/python -m hack.cluster around sh -c '\
 		$(PYTEST) -n $(E2E_JOBS) --dist loadgroup -m "not disruptive" tests/e2e && \
 		$(PYTEST) -m disruptive tests/e2e'
 
 demo: install ## Show a whole cutover on kind
-	$(BIN)/python -m tests.demo
+	$(BIN)/python -m hack.demo
 
 cluster: install ## Start a kind cluster and leave it up for later runs
-	$(BIN)/python -m tests.support.cluster up
+	$(BIN)/python -m hack.cluster up
 
 cluster-down: install ## Remove that cluster
-	$(BIN)/python -m tests.support.cluster down
+	$(BIN)/python -m hack.cluster down
 
 soak: install ## Inject faults into real workers, judged by an oracle
 	$(BIN)/python -m tests.db.soak $(ARGS)
@@ -54,17 +54,18 @@ guards: install ## Take out each guard in turn and see a test fail
 	$(BIN)/python -m tests.db.guards $(ARGS)
 
 bench-worker: install $(VENV)/bench.installed ## Measure files erased a second
-	$(BIN)/python -m tests.bench.worker $(ARGS)
+	$(BIN)/python -m hack.bench.worker $(ARGS)
 
 bench-hold: install ## Measure how long a hold waits during a purge
-	$(BIN)/python -m tests.bench.hold $(ARGS)
+	$(BIN)/python -m hack.bench.hold $(ARGS)
 
 bench-cutover: install ## Measure the cutover window and the operator's footprint
-	$(BIN)/python -m tests.bench.cutover $(ARGS)
+	$(BIN)/python -m hack.bench.cutover $(ARGS)
 
-manifests: install ## Regenerate the rendered manifests and docs/privileges.md
-	$(BIN)/python -m tests.support.manifests
-	$(BIN)/python -m tests.support.privileges_page
+manifests: install ## Regenerate the CRDs, the rendered manifests and the generated docs
+	$(BIN)/python -m hack.manifests
+	$(BIN)/python -m hack.privileges_page
+	$(BIN)/python -m hack.state_diagram
 
 lock: ## Lock requirements/ from pyproject.toml (needs uv)
 	$(LOCK) pyproject.toml --group dev -o requirements/dev.txt

@@ -1,4 +1,4 @@
-# Generated from the models by `python -m cutover_operator.crds crds/`. Do not edit.
+# Generated from the models by `make manifests`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -85,6 +85,17 @@ spec:
                 pattern: ^[A-Za-z0-9][-A-Za-z0-9._:]*$
                 type: string
                 description: For HostStopped.
+              workers:
+                items:
+                  maxLength: 512
+                  type: string
+                maxItems: 256
+                type: array
+                description: 'For HostStopped: ids from the queue. Default: the host''s, if it has only
+                  one.'
+              restored:
+                type: boolean
+                description: 'For Resume: the database was restored, and its holds are checked.'
               podName:
                 maxLength: 253
                 minLength: 1
@@ -109,5 +120,7 @@ spec:
               message: a sign-off cannot be changed
             - rule: has(self.host) == (self.type == 'HostStopped')
               message: host goes with type HostStopped
+            - rule: '!has(self.workers) || has(self.host)'
+              message: workers goes with type HostStopped
             - rule: has(self.podName) == (self.type == 'PodStopped') && has(self.podUid) == has(self.podName)
               message: podName and podUid go with type PodStopped

@@ -1,4 +1,4 @@
-# Generated from the models by `python -m cutover_operator.crds crds/`. Do not edit.
+# Generated from the models by `make manifests`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -105,6 +105,10 @@ spec:
                     - key
                     type: object
                     description: The URL of the tables' owner, if that is not the workers' login.
+                  takeOverFrom:
+                    maxLength: 512
+                    type: string
+                    description: The lost cutover that still owns the database, as the blocker names it.
                 required:
                 - secretKeyRef
                 type: object
@@ -338,7 +342,7 @@ spec:
                                 variables.
                               minProperties: 1
                             selector:
-                              description: Its pods' labels. A bare pod and a CronJob's pods are also
+                              description: Its pods' labels. A bare pod, a Job and a CronJob are also
                                 known by name.
                               items:
                                 properties:
@@ -364,6 +368,9 @@ spec:
                                 type: object
                               maxItems: 128
                               type: array
+                            onlyWriters:
+                              type: boolean
+                              description: The selector reaches only pods that can write the claim.
                             images:
                               items:
                                 maxLength: 512
@@ -424,6 +431,9 @@ spec:
                         maxItems: 128
                         type: array
                       databaseIdentity:
+                        maxLength: 512
+                        type: string
+                      takesOverFrom:
                         maxLength: 512
                         type: string
                       migrations:
@@ -501,10 +511,47 @@ spec:
                           maxLength: 512
                           type: string
                           description: Pod/name or Host/name; absent if unknown.
+                        activeAt:
+                          format: date-time
+                          type: string
+                          description: When it last worked. Set once it has blocked, to keep it on the
+                            list.
+                          maxLength: 64
+                        leaseEnds:
+                          format: date-time
+                          type: string
+                          maxLength: 64
                       required:
                       - id
                       type: object
                     maxItems: 256
+                    type: array
+                  checks:
+                    items:
+                      description: Something that is tried before anyone signs.
+                      properties:
+                        name:
+                          maxLength: 512
+                          type: string
+                        state:
+                          enum:
+                          - Running
+                          - Passed
+                          - Failed
+                          type: string
+                        message:
+                          default: ''
+                          description: Why it failed, or what it could not try yet.
+                          maxLength: 2048
+                          type: string
+                        revision:
+                          maxLength: 512
+                          type: string
+                      required:
+                      - name
+                      - state
+                      type: object
+                    maxItems: 8
                     type: array
                   lapsedAttempts:
                     default: 0
@@ -548,6 +595,7 @@ spec:
                       - PodVanished
                       - NodeLost
                       - TooManyPods
+                      - WorkloadNotRestored
                       - WorkersNotReady
                       - KubernetesRefused
                       - DeletionPaused
@@ -613,6 +661,7 @@ spec:
                       - PodVanished
                       - NodeLost
                       - TooManyPods
+                      - WorkloadNotRestored
                       - WorkersNotReady
                       - KubernetesRefused
                       - DeletionPaused
@@ -819,7 +868,7 @@ spec:
                 description: The database this attempt began on.
               prepared:
                 default: false
-                description: This attempt has held the database's state row.
+                description: This attempt has prepared the database.
                 type: boolean
               preflightPassed:
                 maxLength: 512
@@ -830,6 +879,10 @@ spec:
                 type: string
                 description: When old pods were first seen denied.
                 maxLength: 64
+              gateSent:
+                default: false
+                description: This attempt may have committed 0104.
+                type: boolean
               gatedAt:
                 format: date-time
                 type: string

@@ -7,7 +7,7 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
 ---
 # Source: deletion-cutover/crds/cutoversignoffs.yaml
-# Generated from the models by `python -m cutover_operator.crds crds/`. Do not edit.
+# Generated from the models by `make manifests`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -94,6 +94,17 @@ spec:
                 pattern: ^[A-Za-z0-9][-A-Za-z0-9._:]*$
                 type: string
                 description: For HostStopped.
+              workers:
+                items:
+                  maxLength: 512
+                  type: string
+                maxItems: 256
+                type: array
+                description: 'For HostStopped: ids from the queue. Default: the host''s, if it has only
+                  one.'
+              restored:
+                type: boolean
+                description: 'For Resume: the database was restored, and its holds are checked.'
               podName:
                 maxLength: 253
                 minLength: 1
@@ -118,12 +129,14 @@ spec:
               message: a sign-off cannot be changed
             - rule: has(self.host) == (self.type == 'HostStopped')
               message: host goes with type HostStopped
+            - rule: '!has(self.workers) || has(self.host)'
+              message: workers goes with type HostStopped
             - rule: has(self.podName) == (self.type == 'PodStopped') && has(self.podUid) == has(self.podName)
               message: podName and podUid go with type PodStopped
 
 ---
 # Source: deletion-cutover/crds/deletioncutovers.yaml
-# Generated from the models by `python -m cutover_operator.crds crds/`. Do not edit.
+# Generated from the models by `make manifests`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -230,6 +243,10 @@ spec:
                     - key
                     type: object
                     description: The URL of the tables' owner, if that is not the workers' login.
+                  takeOverFrom:
+                    maxLength: 512
+                    type: string
+                    description: The lost cutover that still owns the database, as the blocker names it.
                 required:
                 - secretKeyRef
                 type: object
@@ -463,7 +480,7 @@ spec:
                                 variables.
                               minProperties: 1
                             selector:
-                              description: Its pods' labels. A bare pod and a CronJob's pods are also
+                              description: Its pods' labels. A bare pod, a Job and a CronJob are also
                                 known by name.
                               items:
                                 properties:
@@ -489,6 +506,9 @@ spec:
                                 type: object
                               maxItems: 128
                               type: array
+                            onlyWriters:
+                              type: boolean
+                              description: The selector reaches only pods that can write the claim.
                             images:
                               items:
                                 maxLength: 512
@@ -549,6 +569,9 @@ spec:
                         maxItems: 128
                         type: array
                       databaseIdentity:
+                        maxLength: 512
+                        type: string
+                      takesOverFrom:
                         maxLength: 512
                         type: string
                       migrations:
@@ -626,10 +649,47 @@ spec:
                           maxLength: 512
                           type: string
                           description: Pod/name or Host/name; absent if unknown.
+                        activeAt:
+                          format: date-time
+                          type: string
+                          description: When it last worked. Set once it has blocked, to keep it on the
+                            list.
+                          maxLength: 64
+                        leaseEnds:
+                          format: date-time
+                          type: string
+                          maxLength: 64
                       required:
                       - id
                       type: object
                     maxItems: 256
+                    type: array
+                  checks:
+                    items:
+                      description: Something that is tried before anyone signs.
+                      properties:
+                        name:
+                          maxLength: 512
+                          type: string
+                        state:
+                          enum:
+                          - Running
+                          - Passed
+                          - Failed
+                          type: string
+                        message:
+                          default: ''
+                          description: Why it failed, or what it could not try yet.
+                          maxLength: 2048
+                          type: string
+                        revision:
+                          maxLength: 512
+                          type: string
+                      required:
+                      - name
+                      - state
+                      type: object
+                    maxItems: 8
                     type: array
                   lapsedAttempts:
                     default: 0
@@ -673,6 +733,7 @@ spec:
                       - PodVanished
                       - NodeLost
                       - TooManyPods
+                      - WorkloadNotRestored
                       - WorkersNotReady
                       - KubernetesRefused
                       - DeletionPaused
@@ -738,6 +799,7 @@ spec:
                       - PodVanished
                       - NodeLost
                       - TooManyPods
+                      - WorkloadNotRestored
                       - WorkersNotReady
                       - KubernetesRefused
                       - DeletionPaused
@@ -944,7 +1006,7 @@ spec:
                 description: The database this attempt began on.
               prepared:
                 default: false
-                description: This attempt has held the database's state row.
+                description: This attempt has prepared the database.
                 type: boolean
               preflightPassed:
                 maxLength: 512
@@ -955,6 +1017,10 @@ spec:
                 type: string
                 description: When old pods were first seen denied.
                 maxLength: 64
+              gateSent:
+                default: false
+                description: This attempt may have committed 0104.
+                type: boolean
               gatedAt:
                 format: date-time
                 type: string
@@ -1073,14 +1139,15 @@ rules:
   # It creates pods only as dry runs, which RBAC cannot tell apart.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [limitranges], verbs: [get, create, update, delete]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims, replicationcontrollers], verbs: [get]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [replicationcontrollers/scale], verbs: [get, patch]}
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [apps], resources: [statefulsets, daemonsets, replicasets], verbs: [get, patch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, update, patch]}
+  - {apiGroups: [apps], resources: [statefulsets, daemonsets, replicasets], verbs: [get, list, patch]}
   - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale, replicasets/scale], verbs: [get, patch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, create, patch, delete]}
-  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, patch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
 ---
@@ -1215,6 +1282,9 @@ spec:
           command: [cutover, operator]
           args:
             - --all-namespaces
+          env:
+            # malloc keeps freed pages for each arena, and every cutover's thread lists pods.
+            - {name: MALLOC_ARENA_MAX, value: "2"}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:
@@ -1246,6 +1316,11 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease"]
     resourceRules:
       - apiGroups: [deletioncutover.io]
         apiVersions: ["*"]
@@ -1472,6 +1547,11 @@ spec:
   failurePolicy: Fail
   paramKind: {apiVersion: v1, kind: LimitRange}
   matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease"]
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
   variables:
@@ -1479,19 +1559,6 @@ spec:
       expression: params.metadata.?annotations.orValue({})
     - name: labels
       expression: object.metadata.?labels.orValue({})
-    # A rule is the workload's name, then one "key operator values" term a line.
-    - name: matched
-      expression: >-
-        variables.lock.filter(rule, rule.startsWith('old.deletioncutover.io/') &&
-          variables.lock[rule].split('\n').map(line, line.split(' ')).all(term,
-            size(term) == 1 ? true :
-            term[1] == 'Named' ? object.metadata.name == term[2] :
-            !(term[0] in variables.labels) ? term[1] in ['NotIn', 'DoesNotExist'] :
-            term[1] == 'In' ? variables.labels[term[0]] in term[2].split(',') :
-            term[1] == 'NotIn' ? !(variables.labels[term[0]] in term[2].split(',')) :
-            term[1] == 'ScheduledBy' ?
-              variables.labels[term[0]].matches('^' + term[2].replace('.', '[.]') + '-[0-9]+$') :
-            term[1] == 'Exists'))
     - name: containers
       expression: object.spec.containers + object.spec.?initContainers.orValue([])
     - name: volumes
@@ -1503,6 +1570,20 @@ spec:
       expression: >-
         variables.containers.filter(container, container.?volumeMounts.orValue([]).exists(mount,
           mount.name in variables.volumes && !mount.?readOnly.orValue(false)))
+    # A rule is the workload's name, then one "key operator values" term a line. A last line
+    # WritesClaim narrows it to pods that can write the volume.
+    - name: matched
+      expression: >-
+        variables.lock.filter(rule, rule.startsWith('old.deletioncutover.io/') &&
+          variables.lock[rule].split('\n').map(line, line.split(' ')).all(term,
+            size(term) == 1 ? term[0] != 'WritesClaim' || size(variables.writers) > 0 :
+            term[1] == 'Named' ? object.metadata.name == term[2] :
+            !(term[0] in variables.labels) ? term[1] in ['NotIn', 'DoesNotExist'] :
+            term[1] == 'In' ? variables.labels[term[0]] in term[2].split(',') :
+            term[1] == 'NotIn' ? !(variables.labels[term[0]] in term[2].split(',')) :
+            term[1] == 'ScheduledBy' ?
+              variables.labels[term[0]].matches('^' + term[2].replace('.', '[.]') + '-[0-9]+$') :
+            term[1] == 'Exists'))
     # `[value].all(name, ...)` names a value. A variable may be listed twice, and the last wins, so
     # every entry of that name must agree.
     - name: denied

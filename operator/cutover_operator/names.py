@@ -1,5 +1,6 @@
 """Names, labels and ports that the operator, the plugin and the chart agree on."""
 
+import re
 from typing import Literal
 
 GROUP = "deletioncutover.io"
@@ -16,12 +17,18 @@ CLEANUP_FINALIZER = f"{GROUP}/cleanup"
 # No node has this label, so a DaemonSet that asks for it wants no pod.
 NO_NODE_LABEL = f"{GROUP}/stopped"
 REVISION_ANNOTATION = f"{GROUP}/revision"
-ENDPOINT_ANNOTATION = f"{GROUP}/database-endpoint"
+GENERATION_ANNOTATION = f"{GROUP}/generation"
+LOGIN_ANNOTATION = f"{GROUP}/database-login"
+NUDGE_ANNOTATION = f"{GROUP}/restored-at"
 FIELD_MANAGER = "deletion-cutover"
 
 WORKER_CONTAINER = "worker"
 WORKER_PORT = 3001
 STORAGE_ROOT = "/data/artifacts"
+
+
+def is_valid(name: str) -> bool:
+    return bool(re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", name))
 
 
 def workers_name(cutover: str) -> str:

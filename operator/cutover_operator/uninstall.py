@@ -6,11 +6,8 @@ Its arguments are the watched namespaces, or none for all.
 import sys
 from collections.abc import Iterator
 
-from kubernetes import config
-from kubernetes.client.api_client import ApiClient
-
 from cutover_operator import names
-from cutover_operator.kube import Kube, KubeError, group_path, path
+from cutover_operator.cluster.client import Kube, KubeError, group_path, path
 
 
 def in_progress(kube: Kube, namespaces: list[str]) -> Iterator[str]:
@@ -28,8 +25,7 @@ def in_progress(kube: Kube, namespaces: list[str]) -> Iterator[str]:
 
 
 def main() -> None:
-    config.load_incluster_config()
-    if busy := list(in_progress(Kube(ApiClient()), sys.argv[1:])):
+    if busy := list(in_progress(Kube.in_cluster(), sys.argv[1:])):
         sys.exit(f"In progress: {', '.join(busy)}. Finish, abort or delete each, then uninstall.")
 
 

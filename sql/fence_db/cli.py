@@ -9,7 +9,7 @@ import typer
 
 from fence_db import terminal
 from fence_db.errors import DatabaseError, Refused
-from fence_db.terminal import By, Json, Reason
+from fence_db.terminal import By, Json, Reason, Restored
 
 if TYPE_CHECKING:
     from fence_db.connection import Database
@@ -169,21 +169,14 @@ def pause(by: By, tenant: Tenant = None, reason: Why = None) -> None:
 
 
 @app.command()
-def resume(by: By, tenant: Tenants = None, reason: Why = None) -> None:
+def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restored = False) -> None:
     """End the pause of all deletion, or of some tenants'. Holds still apply."""
-    from fence_db.observe.state import observe_schema
     from fence_db.protocol import pauses
 
     db = _gated_database()
     for name in [pauses.require_tenant(db, login) for login in tenant] if tenant else [None]:
-        pauses.lift(db, name, by, reason)
+        pauses.lift(db, name, by, reason, restored=restored)
     pauses.wake(db, "deletion_paused")
-    if not tenant and observe_schema(db).paused == "restored":
-        raise Refused(
-            "StillPaused",
-            "the database was also restored, copied or promoted, and may have lost holds. "
-            "Check that, then resume again",
-        )
     print("Resumed.")
     if count := len(pauses.paused_tenants(db)):
         print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")

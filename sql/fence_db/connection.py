@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from psycopg.rows import namedtuple_row
 
 from fence_db import explanations
 from fence_db.errors import Refused, Unavailable
-from fence_db.url import connection_parameters
+from fence_db.url import addresses_in, connection_parameters
 
 Rows = list[Any]
 Values = Sequence[object] | Mapping[str, object] | None
@@ -32,12 +32,20 @@ class Database:
     """One lazy connection, shared safely between threads, and opened again after a failure."""
 
     def __init__(
-        self, url: str, *, application_name: str, ca_pem: str | None = None, untrusted: bool = False
+        self,
+        url: str,
+        *,
+        application_name: str,
+        ca_pem: str | None = None,
+        untrusted: bool = False,
+        search_domain: str | None = None,
     ) -> None:
+        """A short host name is looked for in `search_domain` first."""
         self._url = url
         self._application_name = application_name
         self._ca_pem = ca_pem
         self._untrusted = untrusted
+        self._search_domain = search_domain
         self._lock = threading.RLock()
         self._connection: _Connection | None = None
         self._in_transaction = False
@@ -57,6 +65,7 @@ class Database:
             application_name=other._application_name,
             ca_pem=other._ca_pem,
             untrusted=other._untrusted,
+            search_domain=other._search_domain,
         )
 
     def bounds(self, timeout: int) -> str:
@@ -115,6 +124,12 @@ class Database:
             finally:
                 self._in_transaction = was_in_transaction
 
+    def cancel(self) -> None:
+        """From another thread: fail the statement that is running, if there is one."""
+        if connection := self._connection:
+            with suppress(psycopg.Error):
+                connection.cancel_safe(timeout=5)
+
     def close(self) -> None:
         with self._lock:
             if self._connection:
@@ -156,6 +171,8 @@ class Database:
             print(self._ca_pem, file=ca, flush=True)
             ca_file = f"/proc/self/fd/{ca.fileno()}" if self._ca_pem else None
             parameters = connection_parameters(self._url, ca_file, self._untrusted)
+            if self._search_domain:
+                parameters |= addresses_in(self._search_domain, parameters)
             parameters["application_name"] = self._application_name
             try:
                 connection = _Connection.connect(

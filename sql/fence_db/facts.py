@@ -47,6 +47,16 @@ class WorkerTrace:
 
 
 @dataclass(frozen=True)
+class StoppedWorker:
+    """A worker id that a proof of stop covers, with its leases that end by that time."""
+
+    worker_id: str
+    leases_end: datetime
+    # No other process can have had this id, so its fences need no further proof.
+    is_certain: bool = True
+
+
+@dataclass(frozen=True)
 class DatabaseFacts:
     identity: str
     now: datetime

@@ -22,6 +22,9 @@ def _text(longest: int) -> Callable[[str], str]:
 
 By = Annotated[str, typer.Option(help="Who does this, for the record.", callback=_text(256))]
 Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=_text(4000))]
+Restored = Annotated[
+    bool, typer.Option("--restored", help="The database was restored, and its holds are checked.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -1,7 +1,9 @@
 """From a URL, as applications keep it, to libpq's parameters."""
 
 import re
+import socket
 import ssl
+from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import psycopg
@@ -68,6 +70,25 @@ def connection_parameters(url: str, ca_file: str | None, untrusted: bool) -> dic
         parameters["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
         parameters["sslmode"] = "verify-full"
     return parameters | _BOUNDS | {"client_encoding": "UTF8"}
+
+
+def is_loopback(url: str) -> bool:
+    with suppress(Refused):
+        return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", _parse(url).get("host", "")))
+    return False
+
+
+def addresses_in(domain: str, parameters: dict[str, str]) -> dict[str, str]:
+    """Where short host names lead in `domain`. The names stay, since a certificate has those."""
+
+    def address(host: str) -> str:
+        if host != "localhost" and re.fullmatch(r"[\w-]+(\.[\w-]+)?", host):
+            with suppress(OSError, UnicodeError):
+                return str(socket.getaddrinfo(f"{host}.{domain}", None)[0][4][0])
+        return ""
+
+    found = list(map(address, parameters.get("host", "").split(",")))
+    return {"hostaddr": ",".join(found)} if any(found) else {}
 
 
 def _parse(url: str) -> dict[str, str]:

@@ -1,10 +1,23 @@
 import os
+import zlib
 from contextlib import ExitStack
 
 import pytest
 
 from tests.db.harness.databases import serve
 from tests.support.postgres_install import versions
+
+
+def pytest_collection_modifyitems(config, items):
+    """The versions share the tests marked `any_version`, so each still meets every routine."""
+
+    def is_for_another_version(item):
+        given = getattr(item, "callspec", None) and item.callspec.params.get("version")
+        chosen = versions()[zlib.crc32(item.originalname.encode()) % len(versions())]
+        return item.get_closest_marker("any_version") and given and given != chosen
+
+    config.hook.pytest_deselected(items=list(filter(is_for_another_version, items)))
+    items[:] = [item for item in items if not is_for_another_version(item)]
 
 
 @pytest.fixture(scope="session", params=versions(), ids="pg{}".format)

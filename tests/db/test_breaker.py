@@ -6,6 +6,8 @@ from tests.db.harness.databases import apply_roles
 from tests.db.harness.processes import failing_syscall, obeying_permissions, wait_for
 from tests.support import application, seed
 
+pytestmark = pytest.mark.any_version
+
 JOBS = "artifact_deletion_jobs"
 FIRST_BATCH = 16
 

@@ -1,6 +1,6 @@
 import re
 
-from tests.support.cluster.shell import REPOSITORY
+from hack.cluster.shell import REPOSITORY
 
 
 def test_each_test_that_the_contract_page_names_exists():

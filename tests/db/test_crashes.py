@@ -9,6 +9,8 @@ from tests.db.harness.processes import failing_syscall
 from tests.db.harness.site import MARKER
 from tests.support import seed
 
+pytestmark = pytest.mark.any_version
+
 
 def crash(site, stage):
     worker, _ = site.park_worker(stage)

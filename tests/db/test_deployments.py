@@ -3,12 +3,12 @@
 import psycopg
 import pytest
 
+from hack.cluster.shell import run
 from tests.db.harness.databases import apply_roles, serve
 from tests.db.harness.pgbouncer import pgbouncer
 from tests.db.harness.processes import wait_for
 from tests.db.harness.site import Site, refused
 from tests.support import old_worker, seed
-from tests.support.cluster.shell import run
 
 TABLES = ["artifact_deletion_jobs", "artifact_unlink_fences", "legal_holds", "audit_events"]
 
@@ -45,7 +45,7 @@ def assert_paused_until_resumed(copy, held, free):
     with refused():
         copy.owner.execute("delete from artifact_unlink_fences")
 
-    copy.resume()
+    copy.resume("--restored")
     copy.drain()
     assert copy.kept(held + free) == held
     assert len(copy.unresolved()) == 1

@@ -5,6 +5,8 @@ import pytest
 from tests.db.harness.site import REASON
 from tests.support import application, seed
 
+pytestmark = pytest.mark.any_version
+
 
 def test_a_hold_is_placed_listed_and_released_with_audit_rows(site):
     jobs = site.queue("Acme")

@@ -59,7 +59,7 @@ def test_d24_a_server_with_no_wal_position_and_no_md5_works(baseline):
     apply_later_migrations(site)
     assert_erases_and_holds(site)
     assert site.settle("old-1", "--yes").json["settled"] == 1
-    site.resume()
+    site.resume("--restored")
 
 
 def test_a_database_that_gives_public_no_functions_works(baseline):
@@ -128,7 +128,7 @@ def test_d32_after_a_repair_no_worker_erases_until_it_sees_every_hold(site, forc
     """)
     assert site.fence_db("status", "--json").json["paused"] == "drift"
     site.fence_db("prepare", exits=None)
-    site.resume(exits=None)
+    site.resume("--restored", exits=None)
     worker = site.start_worker()
     wait_for(lambda: worker.why_not_ready() == "RowSecurity", "the cause to show")
     site.drain(exits=1, login="worker" if force == "no force" else "owner")
@@ -138,7 +138,7 @@ def test_d32_after_a_repair_no_worker_erases_until_it_sees_every_hold(site, forc
         alter table legal_holds no force row level security, disable row level security
     """)
     site.fence_db("prepare")
-    site.resume()
+    site.resume("--restored")
     wait_for(lambda: site.kept(held + free) == held, "deletion to go on")
 
 

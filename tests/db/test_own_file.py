@@ -7,11 +7,13 @@ import time
 
 import pytest
 
+from hack.cluster.shell import run
 from tests.db.harness.processes import obeying_permissions, wait_for, with_mount
 from tests.db.harness.site import MARKER, WITNESS
 from tests.support import seed
-from tests.support.cluster.shell import run
 from tests.support.postgres_install import program
+
+pytestmark = pytest.mark.any_version
 
 CONTENT = b"the job's own content"
 
@@ -142,6 +144,26 @@ def test_d42_a_run_of_absent_files_in_a_full_directory_stays_doubted_when_seen_a
     assert site.causes(jobs) == ["file_missing"] * 12
 
 
+def test_d42_a_run_in_one_directory_is_counted_across_workers(site):
+    site.unlink_worker("storage", "adopt")
+    seed.write_files(site.root, ["moved/new-upload"])
+    tenant, jobs = site.tenant(), []
+    for number in range(6):
+        jobs.append(seed.add_job(site.web, tenant, f"moved/{number}"))
+        site.drain()
+    # Two are no run yet, and two more pass on the day's allowance.
+    assert site.causes(jobs[4:]) == ["file_missing"] * 2
+
+
+def test_d42_absent_files_in_many_full_directories_are_a_run_too(site):
+    site.unlink_worker("storage", "adopt")
+    seed.write_files(site.root, [f"{number}/other" for number in range(12)])
+    tenant = site.tenant()
+    jobs = [seed.add_job(site.web, tenant, f"{number}/own") for number in range(12)]
+    site.drain()
+    assert site.causes(jobs) == ["file_missing"] * 12
+
+
 def test_d42_a_mount_point_with_a_stray_upload_is_doubted_among_healthy_jobs(site):
     site.unlink_worker("storage", "adopt")
     tenants = [site.tenant("down"), site.tenant("up"), site.tenant("up")]
@@ -172,7 +194,11 @@ def test_d42_a_copy_made_in_two_passes_is_refused(site):
     shutil.copytree(site.root, copy, dirs_exist_ok=True)
     assert all((copy / job.path).exists() for job in jobs)
     assert "--delete" in site.drain(exits=1, ARTIFACT_STORAGE_ROOT=copy).text
-    site.unlink_worker("storage", "adopt", "--replace", ARTIFACT_STORAGE_ROOT=copy)
+    adopt = "storage", "adopt", "--replace"
+    assert "--delete" in site.unlink_worker(*adopt, exits=1, ARTIFACT_STORAGE_ROOT=copy).text
+    site.drain()
+    shutil.rmtree(copy)
+    site.unlink_worker(*adopt, ARTIFACT_STORAGE_ROOT=shutil.copytree(site.root, copy))
     site.drain(ARTIFACT_STORAGE_ROOT=copy)
 
 
@@ -217,11 +243,10 @@ def test_d42_a_former_disk_on_a_mount_below_the_root_erases_nothing(site):
     add_uploads(site, site.root, 20)
     assert "newest" in site.drain(exits=1, **former).text
 
-    # Neither a hold nor later uploads elsewhere, however many, end the refusal.
-    later = seed.add_tenants(site.web, [f"later-{number}" for number in range(5001)])
-    seed.write_files(site.root, seed.add_artifacts(site.web, later[-5:], 1))
+    # Neither a hold nor later uploads elsewhere end the refusal.
+    site.web.execute("delete from artifacts")
     add_uploads(site, site.root)
-    seed.add_hold(site.web, "later-0")
+    seed.add_hold(site.web, "uploader")
     assert "newest" in site.drain(exits=1, **former).text
     assert site.outcomes(jobs) == ["available"] * 3
     site.drain(prefix=with_mount(below, below))
@@ -251,6 +276,17 @@ def test_d42_a_former_disk_is_told_by_uploads_that_are_never_the_last_of_their_r
     add_uploads(site, site.root)
     assert "newest" in site.drain(exits=1, prefix=former).text
     assert site.outcomes(jobs) == ["available"]
+
+
+def test_d42_uploads_to_an_old_run_show_a_copy_too(site):
+    jobs = site.queue(count=3)
+    newer = seed.add_tenants(site.web, map(str, range(60)))
+    seed.write_files(site.root, seed.add_artifacts(site.web, newer, 1))
+    site.unlink_worker("storage", "adopt")
+    former = shutil.copytree(site.root, site.folder / "former")
+    seed.write_files(site.root, seed.add_artifacts(site.web, [jobs[0].tenant], 5))
+    site.owner.execute("update artifacts set uploaded_at = uploaded_at - interval '5 minutes'")
+    assert "newest" in site.drain(exits=1, ARTIFACT_STORAGE_ROOT=former).text
 
 
 def test_d42_a_copy_stays_refused_when_the_uploads_that_it_lacks_are_deleted(site):

@@ -6,6 +6,8 @@ from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
 from tests.support import application, seed
 
+pytestmark = pytest.mark.any_version
+
 CHANGES = {
     "rename": "update installations set account_login = 'renamed' where id = %(installation_id)s",
     "rename onto it": "update installations set account_login = 'Acme' where id = %(other)s",
@@ -51,6 +53,16 @@ def test_d11_a_hold_follows_renames_and_ignores_case_and_spaces(site):
 
     site.drain()
     assert site.kept(held + free) == held
+
+
+@pytest.mark.parametrize("logins", [["acme-corp"], ["between", "acme-corp"]])
+def test_d11_a_hold_under_a_new_login_reaches_the_accounts_earlier_installation(site, logins):
+    earlier, live, free = site.queue("acme"), site.queue("Acme"), site.queue("globex")
+    for login in logins:
+        rename(site, live[0].tenant, login)
+    seed.add_hold(site.web, "acme-corp")
+    site.drain()
+    assert site.kept(earlier + live + free) == earlier + live
 
 
 def test_d11_a_hold_under_the_former_name_reaches_a_renamed_account(site):

@@ -7,6 +7,8 @@ import pytest
 from tests.db.harness.processes import obeying_permissions, wait_for
 from tests.support import application, seed
 
+pytestmark = pytest.mark.any_version
+
 # Each takes the held tenant's artifact away from the path, and queues no job.
 DEPARTURES = {
     "delete": "delete from artifacts where run_id = %(run_id)s",

@@ -2,9 +2,9 @@
 
 import pytest
 
+from hack.cluster.shell import run
 from tests.db.harness.databases import prepare
 from tests.support import application, seed
-from tests.support.cluster.shell import run
 
 STAGES = ["baseline", "prepared", "gated", "live"]
 

@@ -1,10 +1,10 @@
 """A copy made by logical replication, as in a blue-green upgrade."""
 
+from hack.cluster.shell import run
 from tests.db.harness.databases import serve
 from tests.db.harness.processes import wait_for
 from tests.db.harness.site import Site, refused
 from tests.support import application, seed
-from tests.support.cluster.shell import run
 
 _TABLES = """
     select format('%I.%I', nspname, relname) from pg_class
@@ -75,7 +75,7 @@ def test_d25_every_row_reaches_a_guarded_subscriber_which_then_waits_for_a_resum
 
             assert "restored" in copy.drain(exits=1).text
             assert copy.kept(held + free) == held + free
-            copy.resume()
+            copy.resume("--restored")
             copy.let_time_pass()
             copy.drain()
             assert copy.kept(held + free) == held

@@ -9,6 +9,8 @@ from tests.db.harness.processes import wait_for
 from tests.db.harness.site import STAGES
 from tests.support import seed
 
+pytestmark = pytest.mark.any_version
+
 FENCE_GAUGES = ["unlink_fences_unresolved", "unlink_fence_oldest_age_seconds"]
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.db.harness.site import refused
 from tests.support import application, seed
 
+pytestmark = pytest.mark.any_version
+
 SPELLINGS = ["a/x", "a//x", "a/./x", "./a/x"]
 
 

@@ -6,12 +6,12 @@ import pytest
 
 from fence_db.connection import Database
 from fence_db.errors import Refused
-from fence_db.facts import Ticket
-from fence_db.install import cutover
+from fence_db.facts import StoppedWorker, Ticket
+from fence_db.install import cutover, routines
 from fence_db.observe.state import observe
 from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
-from tests.support import seed
+from tests.support import logins, seed
 from tests.support.application import apply_0104
 
 OURS = Ticket("team/artifacts/1", 1, "digest")
@@ -92,9 +92,37 @@ def test_the_gate_takes_live_leases_only_of_workers_proven_stopped(prepared):
     traces = [(w.worker_id, w.leases, bool(w.last_ended_at)) for w in observe(db).workers]
     assert traces == [("old-1", 1, False), ("old-2", 1, False), ("old-3", 0, True)]
 
-    assert refusal(cutover.gate, db, OURS, ["old-1"]) == "LiveLease"
-    cutover.gate(db, OURS, ["old-1", "old-2"])
+    first, second = (
+        StoppedWorker(w.worker_id, w.lease_expires_at) for w in observe(db).workers[:2]
+    )
+    assert refusal(cutover.gate, db, OURS, [first]) == "LiveLease"
+    cutover.gate(db, OURS, [first, second])
     assert {fence.worker_id for fence in prepared.unresolved()} == {"old-1", "old-2"}
+
+
+def test_c31_a_proof_covers_no_later_lease_and_a_guess_shows_no_owner_as_stopped(prepared):
+    db, jobs = connect(prepared), prepared.queue(count=4)
+    for job, worker in zip(jobs, ["certain", "guessed", "lapsed"], strict=False):
+        prepared.lease(job, worker, "web")
+    prepared.owner.execute(
+        "update artifact_deletion_jobs set lease_expires_at = now() where lease_owner = 'lapsed'"
+    )
+    cutover.prepare(db, OURS)
+
+    def proofs():
+        traces = observe(db).workers[:2]
+        return [StoppedWorker(w.worker_id, w.lease_expires_at, w is traces[0]) for w in traces]
+
+    earlier = proofs()
+    prepared.lease(jobs[3], "guessed", "web")
+    assert refusal(cutover.gate, db, OURS, earlier) == "LiveLease"
+    cutover.gate(db, OURS, proofs())
+
+    listed = prepared.unlink_worker("fences", "list", "--json").json["workers"]
+    owners = {each["worker_id"]: each["owner"] for each in listed}
+    assert owners == {"certain": "stopped", "guessed": "unknown", "lapsed": "unknown"}
+    assert "--stopped" in prepared.settle("guessed", "--yes", exits=1).text
+    prepared.settle("guessed", "--yes", "--stopped")
 
 
 def test_only_the_tables_owner_migrates(prepared):
@@ -202,3 +230,13 @@ def test_the_loss_of_the_drift_check_itself_is_drift_and_is_repaired(site):
     assert site.kept(jobs) == jobs
     site.drain()
     assert site.kept(jobs) == []
+
+
+def test_the_roles_file_waits_while_a_prepare_replaces_the_functions(prepared):
+    db, dba = connect(prepared), prepared.connect("dba")
+    waiting = "select from pg_stat_activity where usename = 'dba' and wait_event_type = 'Lock'"
+    with cutover.as_owner(db):
+        routines.install(db)
+        granting = prepared.background.submit(logins.apply_roles, dba)
+        wait_for(lambda: prepared.rows(waiting), "the grants to wait")
+    granting.result()

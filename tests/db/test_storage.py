@@ -1,12 +1,15 @@
 """The volume: errors, wrong mounts and paths that must not be followed."""
 
 import shutil
+from concurrent import futures
 
 import pytest
 
 from tests.db.harness.processes import as_root, failing_syscall, obeying_permissions, wait_for
 from tests.db.harness.site import MARKER, WITNESS, Lease, refused
 from tests.support import seed
+
+pytestmark = pytest.mark.any_version
 
 
 def adopt(site, *flags, **options):
@@ -238,6 +241,30 @@ def test_preflight_passes_before_the_gate_and_changes_nothing(prepared):
     assert prepared.unlink_worker("preflight", "--json").json == {"ok": True, "problems": []}
     assert prepared.kept(jobs) == jobs
     assert not (prepared.root / MARKER).exists()
+
+
+def test_a_preflight_before_preparing_finds_a_wrong_volume_or_database(baseline, tmp_path):
+    def problems(*arguments, **options):
+        command = "preflight", "--before-prepare", "--json", *arguments
+        report = baseline.unlink_worker(*command, exits=None, **options).json
+        return [problem["reason"] for problem in report["problems"]]
+
+    baseline.queue(count=3)
+    assert problems(login="web") == []
+    # Its grants come later.
+    assert problems(login="observer") == []
+    assert problems(login="web", ARTIFACT_STORAGE_ROOT=tmp_path) == ["VolumeUnrecognised"]
+    assert problems("--database=another", login="web") == ["WrongDatabase"]
+    assert baseline.value("select to_regnamespace('deletion_cutover')") is None
+
+
+def test_c26_a_preflight_waits_for_a_network_that_a_sidecar_has_yet_to_open(lone_site):
+    lone_site.server.stop()
+    assert "DatabaseUnreachable" in lone_site.unlink_worker("preflight", exits=1).text
+    waiting = lone_site.background.submit(lone_site.unlink_worker, "preflight", "--patience=60")
+    assert not futures.wait([waiting], timeout=2).done
+    lone_site.restart_server()
+    waiting.result()
 
 
 def test_preflight_names_what_is_wrong(prepared, baseline):

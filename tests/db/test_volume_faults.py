@@ -9,6 +9,8 @@ import pytest
 from tests.db.harness.processes import BIN, failing_syscall, wait_for, with_mount
 from tests.support import seed
 
+pytestmark = pytest.mark.any_version
+
 
 def adopted_backlog(site, count):
     jobs = site.queue(count=count)

@@ -7,9 +7,11 @@ import pytest
 
 from fence_db import scripts
 from fence_db.observe.inventory import CAUSES
+from hack.cluster.shell import REPOSITORY
 from tests.db.harness.processes import wait_for
 from tests.support import application, seed
-from tests.support.cluster.shell import REPOSITORY
+
+pytestmark = pytest.mark.any_version
 
 ROWS_READ = """
     select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class

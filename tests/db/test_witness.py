@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from hack.cluster.shell import run
 from tests.db.harness.processes import obeying_permissions, wait_for
 from tests.db.harness.site import WITNESS
 from tests.support import seed
@@ -42,7 +43,7 @@ def test_d26_a_backup_put_back_pauses_deletion_before_any_unlink(lone_site, lost
     assert site.kept(jobs) == jobs
     assert site.fence_db("status", "--json").json["paused"] == "restored"
 
-    site.resume()
+    site.resume("--restored")
     site.drain()
     assert site.kept(jobs) == []
 
@@ -104,18 +105,38 @@ def test_d26_a_restore_from_before_the_gate_still_pauses_after_the_next_gate(pre
     assert site.kept(jobs) == jobs
 
 
-def test_d26_the_end_of_a_planned_pause_does_not_end_that_of_a_restore(site):
+def test_d26_only_a_resume_that_names_the_restore_ends_its_pause(site):
     jobs = site.queue(count=3)
     site.unlink_worker("storage", "adopt")
-    site.fence_db("pause", "--by", "responder", login="worker")
     site.owner.execute("update deletion_cutover.witness set count = 0, parts = default")
     site.drain(exits=1)
     assert "may have lost holds" in site.resume(exits=1).text
     site.drain(exits=1)
     assert site.kept(jobs) == jobs
-    site.resume()
+    site.resume("--restored")
     site.drain()
     assert site.kept(jobs) == []
+
+
+def test_d26_a_dump_that_is_restored_over_schema_public_alone_pauses_deletion(site):
+    jobs, dump, url = site.queue(count=3), site.folder / "dump", site.url("postgres")
+    run(site.server.bin / "pg_dump", "--format=custom", "--file", dump, url)
+    seed.add_hold(site.web, "acme")
+    site.drain()
+
+    site.admin.execute("drop schema public cascade; create schema public")
+    site.admin.execute("grant all on schema public to public")
+    run(site.server.bin / "pg_restore", "--dbname", url, dump, check=False)
+    assert "restored" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs
+
+
+def test_d26_a_restore_of_the_holds_alone_pauses_deletion(site):
+    jobs = site.queue(count=3)
+    seed.add_hold(site.web, "acme")
+    site.owner.execute("truncate legal_holds")
+    assert "restored" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs
 
 
 def test_d26_a_database_swapped_between_claim_and_begin_fences_nothing(site):
@@ -146,7 +167,7 @@ def test_an_old_copy_of_the_volume_is_refused_until_it_is_adopted(site):
 
     assert "paused" in site.unlink_worker("storage", "adopt", "--replace", **copy).text
     assert "restored" in site.drain(exits=1, **copy).text
-    site.resume()
+    site.resume("--restored")
     site.drain(**copy)
     assert site.causes(jobs) == ["file_missing"] * 3
 

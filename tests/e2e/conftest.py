@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.support.cluster.lifecycle import shared_cluster
+from hack.cluster.lifecycle import shared_cluster
 from tests.support.scenario import Stage, open_stage
 
 STAGE = pytest.StashKey[Stage]()

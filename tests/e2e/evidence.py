@@ -6,8 +6,8 @@ from datetime import datetime
 from prometheus_client.parser import text_string_to_metric_families
 
 from cutover_operator import names
-from tests.support.cluster.api import is_ready
-from tests.support.cluster.shell import wait_for
+from hack.cluster.api import is_ready
+from hack.cluster.shell import wait_for
 
 VERSION_0104 = "0104_durable_artifact_unlink_fences"
 NEW_WORKERS = names.pod_labels("artifacts", "worker")
@@ -92,7 +92,7 @@ def assert_still_working(scenario, old_pods):
 def assert_unchanged(scenario, old_pods):
     assert_still_working(scenario, old_pods)
     assert scenario.sql("select to_regnamespace('deletion_cutover')") == [(None,)]
-    assert not scenario.api.list("Job")
+    scenario.wait_gone("Job")
     assert not held_pods(scenario.api.list("Pod"))
 
 

@@ -9,14 +9,14 @@ from contextlib import contextmanager, suppress
 import psycopg
 
 from cutover_operator import names
+from hack.cluster.api import ApiError
 from tests.e2e.evidence import HEARTBEATS, name_of, wait_alive, wait_signalled
-from tests.support.cluster.api import ApiError
 from tests.support.scenario import manifests
 
 HEARTBEAT_ENV = {"OLD_WORKER_EVIDENCE_DIR": f"{names.STORAGE_ROOT}/{HEARTBEATS}"}
 # With this an old worker runs, and takes no job.
 IDLE = {"ARTIFACT_STORAGE_ROOT": ""}
-# A pod from this overlay waits unscheduled, so the preflight keeps its cutover in Preparing.
+# A pod from this overlay waits unscheduled, so a preflight keeps its cutover where it is.
 UNSCHEDULED = {"spec": {"schedulingGates": [{"name": "tests/wait"}]}}
 
 
@@ -48,7 +48,22 @@ def small_cutover(scenario, name="artifacts", *, overlay=None, **overrides):
 
 def begin(scenario, **options):
     scenario.api.create(small_cutover(scenario, **options))
+    if options.get("overlay") is UNSCHEDULED:
+        pass_first_preflight(scenario)
     scenario.approve()
+
+
+def pass_first_preflight(scenario):
+    schedule(scenario, "preflight")
+    wait_checked(scenario)
+
+
+def wait_checked(scenario):
+    def have_passed(status):
+        return {check["state"] for check in status.get("plan", {}).get("checks", [])} == {"Passed"}
+
+    scenario.wait_status(have_passed, what="the checks to pass")
+    scenario.wait_gone("Job", "artifacts-preflight")
 
 
 def edit(scenario, **spec):
@@ -65,7 +80,11 @@ def finish_preparing(scenario):
 def schedule(scenario, role):
     """Let one pod made from the UNSCHEDULED overlay run."""
     labels = names.pod_labels("artifacts", role)
-    pod = scenario.wait("Pod", lambda pod: pod["spec"].get("schedulingGates"), labels=labels)
+
+    def is_waiting(pod):
+        return pod["spec"].get("schedulingGates") and "deletionTimestamp" not in pod["metadata"]
+
+    pod = scenario.wait("Pod", is_waiting, labels=labels)
     scenario.api.patch("Pod", name_of(pod), {"spec": {"schedulingGates": None}})
 
 

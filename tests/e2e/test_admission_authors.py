@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from tests.support.cluster.shell import wait_for
-from tests.support.manifests import MANIFESTS
+from hack.cluster.shell import wait_for
+from hack.manifests import MANIFESTS
 from tests.support.policies import denial, install_without_operator, refusal
 
 pytestmark = pytest.mark.xdist_group("authors")

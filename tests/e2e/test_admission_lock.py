@@ -6,9 +6,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from cutover_operator import admission
-from cutover_operator.admission import Rule
-from tests.support.cluster.shell import wait_for
+from cutover_operator.cluster import dry_runs
+from cutover_operator.cluster.lock import STAGE_LABEL, Lock, desired, name_for
+from cutover_operator.resources.cutover import DeletionCutover
+from hack import manifests
+from hack.cluster.shell import wait_for
+from tests.support.locks import labelled, rule
 from tests.support.policies import (
     as_operator,
     denial,
@@ -21,9 +24,9 @@ from tests.support.scenario.manifests import manifest
 
 pytestmark = pytest.mark.xdist_group("lock")
 
-LOCK = admission.lock_name("artifacts")
+LOCK = name_for("artifacts")
 ROOT = "ARTIFACT_STORAGE_ROOT"
-WORKER = Rule.selecting("Deployment/worker", {"matchLabels": {"app": "worker"}}, {ROOT: ""})
+WORKER = rule("Deployment/worker", labelled("app", "worker"), env={ROOT: ""})
 RETIRED = {"metadata": {"annotations": {"deletioncutover.io/retired": "test over"}}}
 
 
@@ -37,10 +40,11 @@ def s(stage):
 @contextmanager
 def locked(s, *rules, gated=False):
     operator = as_operator(s)
-    lock = admission.desired_lock("artifacts", "artifacts", rules, gated=gated, existing=None)
-    operator.create(lock)
+    operator.create(desired("artifacts", "artifacts", rules, gated=gated, existing=None).body())
+    cutover = s.cutover()
+    cutover["metadata"]["uid"] = "none"
     try:
-        probes = admission.lock_probes("artifacts", rules, old_pod(s)["spec"])
+        probes = dry_runs.lock_probes(DeletionCutover.model_validate(cutover), rules)
         wait_enforced(operator, *probes)
         yield
     finally:
@@ -69,9 +73,7 @@ def test_a_lock_denies_exactly_the_pods_that_kubernetes_selects(s):
                 {"key": key, "operator": op, "values": rng.sample(values, 2) if "In" in op else []}
                 for key, op in zip(keys, (first, second), strict=True)
             ]
-            rules.append(
-                Rule.selecting(f"Deployment/{first}-{second}", {"matchExpressions": terms})
-            )
+            rules.append(rule(f"Deployment/{first}-{second}".lower().capitalize(), *terms))
             query = [spelling[t["operator"]].format(t["key"], ",".join(t["values"])) for t in terms]
             selected = s.api.list("ConfigMap", ",".join([*query, "sample"]))
             expected[rules[-1].workload] = {each["metadata"]["name"] for each in selected}
@@ -87,10 +89,11 @@ def test_pods_with_no_selector_are_known_by_name(s):
     def scheduled(job):
         return denial(s.api, old_pod(s, labels={"batch.kubernetes.io/job-name": job}))
 
-    with locked(s, Rule.bare_pod("bare"), Rule.cron_job("purge.v1")):
+    with locked(s, rule("Pod/bare"), rule("CronJob/purge.v1"), rule("Job/once")):
         assert "Pod/bare is locked out" in denial(s.api, old_pod(s, "bare", labels={}))
         assert denial(s.api, old_pod(s, "bare-2", labels={})) is None
         assert "CronJob/purge.v1 is locked out" in scheduled("purge.v1-29981234")
+        assert "Job/once is locked out" in scheduled("once")
         for other in "purge.v1-logs-29981234", "purge-v1-29981234", "my-purge.v1-29981234":
             assert scheduled(other) is None
 
@@ -100,6 +103,37 @@ def test_a_lock_holds_in_its_own_namespace_only(s):
     with locked(s, WORKER):
         assert denial(s.api, pod)
         assert denial(s.api.within("default"), pod) is None
+
+
+def test_c33_a_rule_for_writers_spares_a_pod_that_cannot_write_the_volume(s):
+    writer, reader, unrelated = (old_pod(s) for _ in range(3))
+    reader["spec"]["containers"][0]["volumeMounts"][0]["readOnly"] = True
+    unrelated["spec"]["volumes"][0] = {"name": "artifacts", "emptyDir": {}}
+    with locked(s, rule("Deployment/worker", labelled("app", "worker"), only_writers=True)):
+        assert [bool(denial(s.api, pod)) for pod in (writer, reader, unrelated)] == [
+            True,
+            False,
+            False,
+        ]
+
+
+def test_c29_a_policy_that_cannot_be_evaluated_denies_only_in_watched_namespaces(s):
+    rendered = manifests.objects({"watchNamespaces": [s.namespace]})
+    policy, binding = (body for body in rendered if "old-workers" in body["metadata"]["name"])
+    name = policy["metadata"]["name"] = binding["metadata"]["name"] = f"{s.namespace}-broken"
+    policy["spec"]["paramKind"] = {"apiVersion": "tests.example.com/v1", "kind": "Missing"}
+    binding["spec"]["policyName"] = name
+    pod = old_pod(s)
+    try:
+        for body in policy, binding:
+            s.api.create(body)
+        wait_for(lambda: name in (denial(s.api, pod) or ""), "the broken policy to deny")
+        for namespace in "kube-system", "default":
+            assert denial(s.api.within(namespace), pod) is None
+    finally:
+        for body in binding, policy:
+            s.api.discard(body["kind"], name)
+        wait_for(lambda: not denial(s.api, pod), "the broken policy to go")
 
 
 def test_allow_with_env_waits_for_the_gate(s):
@@ -135,8 +169,7 @@ def test_allow_with_env_admits_only_pods_that_cannot_delete(s):
 
 def test_allow_with_env_values_stay_text(s):
     env = {"FLAGS": "a=b, 'c' \"d\"\n.*", "MODE": "off"}
-    rule = Rule.selecting("Deployment/worker", {"matchLabels": {"app": "worker"}}, env)
-    with locked(s, rule, gated=True):
+    with locked(s, rule("Deployment/worker", labelled("app", "worker"), env=env), gated=True):
         assert denial(s.api, old_pod(s, env=env)) is None
         assert denial(s.api, old_pod(s, env=env | {"FLAGS": "a=b"}))
         assert denial(s.api, old_pod(s, env={"MODE": "off"}))
@@ -144,11 +177,11 @@ def test_allow_with_env_values_stay_text(s):
 
 def test_even_an_administrator_cannot_edit_or_drop_a_lock_by_accident(s):
     with locked(s, WORKER):
-        rule = f"old.deletioncutover.io/{WORKER.id}"
+        key = f"old.deletioncutover.io/{WORKER.id}"
         for change in [
-            {"labels": {admission.STAGE_LABEL: None}},
-            {"labels": {admission.STAGE_LABEL: "gated"}},
-            {"annotations": {rule: None}},
+            {"labels": {STAGE_LABEL: None}},
+            {"labels": {STAGE_LABEL: "gated"}},
+            {"annotations": {key: None}},
             {"annotations": {f"env.deletioncutover.io/{WORKER.id}.0": "HOME=/"}},
         ]:
             message = refusal(s.api.patch, "LimitRange", LOCK, {"metadata": change})
@@ -168,14 +201,16 @@ def test_not_even_the_operator_can_undo_a_gated_lock(s):
     with locked(s, WORKER, gated=True):
         lock = s.api.get("LimitRange", LOCK)
         held, emptied = copy.deepcopy(lock), copy.deepcopy(lock)
-        held["metadata"]["labels"][admission.STAGE_LABEL] = "held"
+        held["metadata"]["labels"][STAGE_LABEL] = "held"
         del emptied["metadata"]["annotations"][f"old.deletioncutover.io/{WORKER.id}"]
         assert "stays gated" in put(held)
         assert "stays gated" in put(emptied)
         assert "would let old workers start" in refusal(operator.delete, "LimitRange", LOCK)
-        rules = [Rule.bare_pod("another")]
-        grown = admission.desired_lock("artifacts", "artifacts", rules, gated=False, existing=lock)
-        assert put(grown) is None
+        rules, existing = [rule("Pod/another")], Lock.read(lock)
+        assert (
+            put(desired("artifacts", "artifacts", rules, gated=False, existing=existing).body())
+            is None
+        )
 
 
 def test_other_limit_ranges_are_left_alone(s):

@@ -4,10 +4,13 @@ import itertools
 
 import pytest
 
+from hack.cluster.api import ApiError, condition, is_ready
+from hack.cluster.shell import wait_for
 from tests.e2e import evidence, steps
 from tests.e2e.evidence import NEW_WORKERS, uids
-from tests.support.cluster.api import ApiError, condition, is_ready
-from tests.support.cluster.shell import wait_for
+from tests.support.policies import denial
+from tests.support.postgres import PASSWORD
+from tests.support.scenario.manifests import manifest
 
 pytestmark = pytest.mark.xdist_group("after-the-gate")
 TENANTS = (f"tenant-{number}" for number in itertools.count())
@@ -99,6 +102,46 @@ def test_a_database_outage_reads_as_unknown_and_restarts_nothing(scenario):
         assert pod["status"]["containerStatuses"][0]["restartCount"] == 0
 
 
+def test_c35_the_workers_deployment_is_put_back_and_a_quota_is_named(scenario):
+    name = "artifacts-unlink-worker"
+    written = scenario.api.get("Deployment", name)["spec"]
+    for change in {"paused": True, "minReadySeconds": 5}, {"replicas": 0}:
+        scenario.api.patch("Deployment", name, {"spec": change})
+        scenario.wait("Deployment", lambda found: found["spec"] == written, name)
+    scenario.wait_pods(NEW_WORKERS, 1)
+    steps.wait_ready(scenario)
+
+    # This cluster runs no quota controller, so the test writes the count.
+    full = {"pods": "1"}
+    scenario.api.create(manifest("v1", "ResourceQuota", "full", spec={"hard": full}))
+    scenario.api.patch("ResourceQuota", "full", {"status": {"hard": full, "used": full}}, "status")
+    pod = steps.bare_pod("probe", scenario.old_pod_template("probe"))
+    wait_for(lambda: "exceeded quota" in (denial(scenario.api, pod) or ""), "the quota")
+    steps.edit(scenario, newWorkers={"replicas": 2})
+    steps.wait_blocked(scenario, "WorkersNotReady", "exceeded quota")
+    scenario.api.delete("ResourceQuota", "full")
+    steps.edit(scenario, newWorkers={"replicas": 1})
+    assert_deleting(scenario)
+
+
+def test_c36_a_rotated_password_is_followed_and_a_worker_that_cannot_delete_says_why(scenario):
+    login = f"{scenario.database}_rotated"
+    scenario.sql(f"create role {login} login password 'rotated' in role owner")
+    steps.point_secret_at(
+        scenario, scenario.pod_url.replace(f"owner:{PASSWORD}", f"{login}:rotated")
+    )
+    logins = "select distinct usename from pg_stat_activity where datname = current_database() "
+    logins += "and application_name = 'unlink-worker'"
+    wait_for(lambda: scenario.sql(logins) == [(login,)], "the workers to use the new login")
+    assert_deleting(scenario)
+
+    marker = (scenario.volume / ".deletion-cutover-root").rename(scenario.volume / "away")
+    steps.wait_blocked(scenario, "WorkersNotReady", "WrongVolume")
+    assert not condition(scenario.api.get("DeletionCutover", "artifacts"), "Ready")
+    marker.rename(scenario.volume / ".deletion-cutover-root")
+    assert_deleting(scenario)
+
+
 def test_c17_workers_are_scaled_upgraded_paused_and_resumed_under_load(scenario):
     files, scrapes = [], []
 
@@ -155,14 +198,23 @@ def another_tag(scenario):
     return image
 
 
-def test_a_new_cutover_adopts_the_database_of_a_deleted_one(scenario):
+@pytest.mark.parametrize("owner", [None, "lost/artifacts/uid"], ids=["deleted", "c39_lost"])
+def test_a_new_cutover_adopts_the_database_of_one_that_is_gone(scenario, owner):
     committed = evidence.gate_commit(scenario)
     scenario.api.delete("DeletionCutover", "artifacts")
     scenario.wait_gone("DeletionCutover")
     scenario.wait_gone("Pod")
     assert_old_pods_are_denied(scenario)
 
-    status = scenario.activate(steps.small_cutover(scenario))["status"]
+    # The operator may not read that namespace, so it cannot see that the owner is gone.
+    scenario.sql("update deletion_cutover.state set owner = coalesce(%s, owner)", [owner])
+    scenario.api.create(steps.small_cutover(scenario))
+    if owner:
+        blocker = steps.wait_blocked(scenario, "DatabaseOwnedByAnother", "takeOverFrom")
+        steps.follow(scenario, blocker, user="release-manager")
+        scenario.wait_status(lambda status: "takesOverFrom" in status["plan"]["terms"])
+    scenario.approve()
+    status = scenario.wait_phase("Active")["status"]
     assert status["plan"]["alreadyMigrated"]
     assert evidence.gate_commit(scenario) == committed
     assert_deleting(scenario)

@@ -6,7 +6,7 @@ import shlex
 import pytest
 import yaml
 
-from tests.support.cluster.shell import wait_for
+from hack.cluster.shell import wait_for
 from tests.support.scenario import manifests
 
 HOST = "legacy-vm-1"

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
+from hack.cluster.api import condition
+from hack.cluster.shell import wait_for
 from tests.e2e import evidence, steps
 from tests.e2e.evidence import NEW_WORKERS
 from tests.support import seed
-from tests.support.cluster.api import condition
-from tests.support.cluster.shell import wait_for
 
 PHASES = [
     "AwaitingApproval",
@@ -39,6 +39,7 @@ def done(stage):
 
         scenario.kubectl("apply", "-f-", input=json.dumps(scenario.cutover()))
         scenario.kubectl("wait", CUTOVER, "--for=condition=Stalled", "--timeout=180s")
+        steps.wait_checked(scenario)
         unsigned = scenario.wait_status(lambda status: len(status["blockers"]) == 2)
         evidence.assert_unchanged(scenario, old_pods)
 

@@ -68,6 +68,13 @@ def test_overlay_private_ca_migration_login_and_single_node_claim(scenario, tmp_
     fences_owner = "select tableowner from pg_tables where tablename = 'artifact_unlink_fences'"
     assert scenario.sql(fences_owner) == [(owner,)]
 
+    # C34: the web app goes down for maintenance, and then a worker must start.
+    scenario.api.patch("Deployment", "web", {"spec": {"replicas": 0}})
+    scenario.wait_gone("Pod", labels={"app": "web"})
+    scenario.api.delete("Pod", evidence.name_of(new))
+    scenario.wait_status(lambda status: "app" not in status["colocateWith"])
+    scenario.wait_pods(NEW_WORKERS, 1)
+
 
 def overlay(preferred_node):
     term = {"key": "kubernetes.io/hostname", "operator": "In", "values": [preferred_node]}

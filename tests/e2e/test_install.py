@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from hack.cluster.shell import REPOSITORY, run
 from tests.support import seed
-from tests.support.cluster.shell import REPOSITORY, run
 from tests.support.postgres import Postgres
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]

@@ -1,15 +1,16 @@
 """A cutover is interrupted in each phase: by a dead operator, an outage, an abort or a deletion."""
 
 import re
+import time
 from contextlib import ExitStack, contextmanager
 
+from hack.cluster.shell import wait_for
 from tests.e2e import evidence, steps
 from tests.e2e.evidence import NEW_WORKERS, name_of, uids
-from tests.support.cluster.shell import wait_for
 
 WORKER = {"app": "worker"}
 STRANGERS_LEASE = """
-    select from boardreadyops_claim_artifact_deletions('vm-1', now(), now() + interval '1 hour')
+    select from boardreadyops_claim_artifact_deletions('vm-1', now(), now() + interval '120 s')
 """
 
 
@@ -17,8 +18,9 @@ def each_phase(scenario, pod):
     """Lead an unsigned cutover to Active. Yields each phase while the cutover cannot leave it."""
     scenario.wait_phase("AwaitingApproval")
     yield "AwaitingApproval"
+    steps.pass_first_preflight(scenario)
     scenario.approve()
-    scenario.wait_blocker("PreflightRunning")
+    scenario.wait_status(lambda status: status["prepared"])
     yield "Preparing"
     steps.schedule(scenario, "preflight")
     scenario.wait_blocker("PodStillRunning")
@@ -169,6 +171,26 @@ def test_c12_an_abort_before_the_gate_restores_the_old_workers(scenario):
         assert scenario.api.get("Deployment", "worker")["spec"]["replicas"] == 0
 
 
+def test_c37_an_abort_brings_back_a_workload_whose_controller_has_backed_off(scenario):
+    (pod,) = steps.start_old(scenario, stubborn=True, env=steps.IDLE)
+    steps.begin(scenario)
+    scenario.wait_blocker("PodStillRunning")
+    scenario.wait("Deployment", lambda found: not found["spec"]["replicas"], "worker")
+    evidence.wait_signalled(scenario, pod)
+
+    # Each failure doubles the ReplicaSet's wait, and each edit makes it try and fail again. So a
+    # few seconds of edits earn the wait that minutes of denials would.
+    scenario.api.patch("Deployment", "worker", {"spec": {"replicas": 1}})
+    replicas = name_of(scenario.wait("ReplicaSet", lambda r: r["status"].get("conditions")))
+    for number in range(20):
+        scenario.api.patch("ReplicaSet", replicas, {"metadata": {"labels": {"try": str(number)}}})
+        time.sleep(0.2)
+
+    scenario.sign("Abort")
+    scenario.wait_phase("Aborted", timeout=60)
+    assert uids(scenario.api.list("Pod", WORKER)) - uids([pod])
+
+
 def test_deleting_a_cutover_in_any_phase_leaves_no_finalizer_and_starts_no_old_worker(scenario):
     scenario.seed(jobs=1, live=3)
     (pod,) = steps.start_old(scenario, stubborn=True, env=steps.IDLE)
@@ -176,6 +198,7 @@ def test_deleting_a_cutover_in_any_phase_leaves_no_finalizer_and_starts_no_old_w
     def create(*, signed=True):
         scenario.api.create(steps.small_cutover(scenario, overlay=steps.UNSCHEDULED))
         if signed:
+            steps.pass_first_preflight(scenario)
             scenario.approve()
 
     def delete_in(phase):

@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from hack.cluster.api import ApiError, condition, is_ready
+from hack.cluster.shell import wait_for
 from tests.e2e import evidence, steps
 from tests.e2e.evidence import name_of, uids
 from tests.support import old_worker
-from tests.support.cluster.api import ApiError, condition, is_ready
-from tests.support.cluster.shell import wait_for
 from tests.support.scenario.manifests import deployment, manifest
 
 POOL = {"group": "tests.example.com", "kind": "WorkerPool", "resource": "workerpools"}
@@ -157,6 +157,7 @@ def test_c07_undeclared_writers_and_hosts_block_and_are_named(scenario, tmp_path
         steps.wait_blocked(scenario, "UndeclaredWriter", f"Pod/{name_of(web)}")
         steps.wait_blocked(scenario, "UndeclaredWorker", "Host/busy-vm")
         stuck = steps.wait_blocked(scenario, "UndeclaredWorker", "Host/stuck-vm")
+        steps.wait_checked(scenario)
         status = scenario.wait_status(lambda status: len(status["signoffs"]) == 2)["status"]
         assert len(status["blockers"]) == 3
         evidence.assert_unchanged(scenario, [pod])

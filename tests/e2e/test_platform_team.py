@@ -10,6 +10,8 @@ import psycopg
 import pytest
 
 from cutover_operator import names
+from hack.cluster.shell import wait_for
+from hack.manifests import CHART
 from tests.e2e import steps
 from tests.e2e.evidence import (
     NEW_WORKERS,
@@ -23,9 +25,7 @@ from tests.e2e.evidence import (
 )
 from tests.e2e.leaks import PASSWORD, PATH, TENANT, everything_shown, plant, use_marked_login
 from tests.support import docs, seed
-from tests.support.cluster.shell import wait_for
 from tests.support.helm import helm_installation
-from tests.support.manifests import CHART
 from tests.support.policies import denial, old_pod
 from tests.support.prometheus import prometheus_for
 
@@ -210,7 +210,7 @@ def test_c13_an_upgrade_then_an_uninstall_leave_nothing_stuck_and_lose_no_fence(
         "ValidatingAdmissionPolicyBinding", {"app.kubernetes.io/instance": s.namespace}
     )
     assert {name_of(each) for each in kept} == {
-        f"{s.namespace}-{p}" for p in ("guard", "old-workers")
+        f"{s.namespace}-{p}" for p in ("guard", f"old-workers-{s.namespace}")
     }
 
     delete_cutover, retire_lock = docs.blocks("install.md", "Remove the rest")

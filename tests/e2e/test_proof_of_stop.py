@@ -5,11 +5,11 @@ import pytest
 
 from cutover_operator.names import STORAGE_ROOT
 from fence_db import scripts
+from hack.cluster.api import is_ready
+from hack.cluster.shell import wait_for
 from tests.e2e import evidence, steps
 from tests.e2e.evidence import NEW_WORKERS, VERSION_0104, name_of, uids
 from tests.support import seed
-from tests.support.cluster.api import is_ready
-from tests.support.cluster.shell import wait_for
 
 WORKER = {"app": "worker"}
 
@@ -110,17 +110,59 @@ def test_c02_every_uid_is_proven_stopped_or_blocks(scenario):
     evidence.assert_in_order(scenario, pods + replacements)
 
 
-def wait_until_dead(scenario, pod):
+def test_c30_c31_whatever_was_once_seen_is_proven_stopped_and_a_proof_covers_nothing_later(
+    scenario,
+):
+    scenario.seed(jobs=1, live=3)
+    (forced,) = steps.start_old(scenario, stubborn=True, env=steps.IDLE)
+    template = steps.old_template(scenario, "stray", stubborn=True, env=steps.IDLE)
+    scenario.api.create(steps.bare_pod("stray", template))
+    stray = scenario.wait("Pod", is_ready, "stray")
+    evidence.wait_alive(scenario, [stray])
+    scenario.api.create(steps.small_cutover(scenario))
+    steps.wait_blocked(scenario, "UndeclaredWriter", "Pod/stray")
+    scenario.sign("Release")
+
+    for pod in forced, stray:
+        scenario.api.delete("Pod", name_of(pod), grace=0)
+    scenario.sign("Security")
+    blockers = [steps.wait_blocked(scenario, "PodVanished", name_of(p)) for p in (forced, stray)]
+    steps.wait_checked(scenario)
+    assert scenario.status()["phase"] == "AwaitingApproval"
+    (replacement,) = scenario.wait_pods(WORKER, 1)
+    evidence.wait_alive(scenario, [replacement])
+    for pod in forced, stray:
+        wait_for(lambda pod=pod: not runs(scenario, pod), "its kubelet to kill it")
+        subject = {"podName": name_of(pod), "podUid": pod["metadata"]["uid"]}
+        signed = scenario.sign("PodStopped", **subject)
+    assert all("pod-stopped" in blocker["command"] for blocker in blockers)
+    steps.wait_blocked(scenario, "PodStillRunning", name_of(replacement))
+
+    # A standby cluster's pod of the same name takes a lease.
+    later = "select now() > %s::timestamptz + interval '3 s'"
+    wait_for(lambda: scenario.sql(later, [signed["metadata"]["creationTimestamp"]])[0][0], "time")
+    claim = "select from boardreadyops_claim_artifact_deletions('stray-1', now(), now() + '120 s')"
+    assert scenario.sql(claim)
+    steps.kill(scenario, replacement)
+    blocker = steps.wait_blocked(scenario, "ActiveAfterStop", "stray-1")
+    scenario.wait_phase("Verifying")
+    evidence.assert_not_migrated(scenario)
+    steps.follow(scenario, blocker, "--reason", "The standby is off", "--yes", user="responder")
+    scenario.wait_phase("Active")
+    evidence.assert_in_order(scenario, [forced, stray, replacement])
+
+
+def runs(scenario, pod):
     """What a person checks on the node before signing for a pod."""
     container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+    tasks = ["ctr", "--namespace=k8s.io", "tasks", "list"]
+    lines = scenario.cluster.node_exec(pod["spec"]["nodeName"], *tasks).stdout.splitlines()
+    return any(container in line and "RUNNING" in line for line in lines)
 
-    def is_gone():
-        tasks = ["ctr", "--namespace=k8s.io", "tasks", "list"]
-        lines = scenario.cluster.node_exec(pod["spec"]["nodeName"], *tasks).stdout.splitlines()
-        return not any(container in line and "RUNNING" in line for line in lines)
 
+def wait_until_dead(scenario, pod):
     scenario.cluster.signal_pod(pod, "SIGKILL")
-    wait_for(is_gone, "the process to end")
+    wait_for(lambda: not runs(scenario, pod), "the process to end")
 
 
 @pytest.mark.disruptive

@@ -2,10 +2,12 @@
 
 import json
 
+import psycopg
 import pytest
 
+from hack.cluster.api import ApiError, condition
+from hack.cluster.shell import wait_for
 from tests.e2e import evidence, steps
-from tests.support.cluster.api import ApiError, condition
 from tests.support.postgres import PASSWORD
 
 pytestmark = pytest.mark.xdist_group("refusals")
@@ -114,6 +116,12 @@ def test_c14_a_database_that_is_down_blocks(scenario, old_pods):
     evidence.assert_still_working(scenario, old_pods)
 
 
+def test_c19_behind_a_proxy_sidecar_the_blocker_names_the_way(scenario):
+    steps.point_secret_at(scenario, "postgresql://owner@localhost:1/app")
+    scenario.api.create(scenario.cutover())
+    steps.wait_blocked(scenario, "DatabaseUnavailable", "migrationSecretKeyRef")
+
+
 def test_c14_a_wrong_login_blocks(scenario, old_pods):
     steps.point_secret_at(scenario, scenario.pod_url.replace(PASSWORD, "mistyped-secret"))
     scenario.api.create(scenario.cutover())
@@ -133,8 +141,12 @@ def test_c14_a_new_image_that_cannot_be_pulled_blocks(scenario, old_pods):
     scenario.api.create(scenario.cutover(newWorkers={"image": image}))
     scenario.approve()
     steps.wait_blocked(scenario, "PreflightFailed", "ImagePull")
-    assert scenario.status()["phase"] == "Preparing"
+    assert scenario.status()["phase"] == "AwaitingApproval"
+    assert "Preflight: Failed" in scenario.run("cutover", "plan", "artifacts").stdout
+    sign = "cutover", "sign", "artifacts", "release", "--yes"
+    assert "checks have not passed" in scenario.run(*sign, check=False).stderr
     evidence.assert_still_working(scenario, old_pods)
+    assert scenario.sql("select to_regnamespace('deletion_cutover')") == [(None,)]
 
 
 def test_c14_a_new_image_that_cannot_write_the_volume_blocks(scenario, old_pods):
@@ -146,9 +158,22 @@ def test_c14_a_new_image_that_cannot_write_the_volume_blocks(scenario, old_pods)
     evidence.assert_still_working(scenario, old_pods)
 
 
+def test_c23_an_abort_takes_effect_while_an_index_builds(scenario, old_pods):
+    building = "select from pg_stat_progress_create_index where datname = current_database()"
+    # A concurrent build waits for every transaction that could write its table.
+    with psycopg.connect(scenario.url) as application:
+        application.execute("lock table artifacts in row exclusive mode")
+        steps.begin(scenario)
+        wait_for(lambda: scenario.sql(f"{building} and relid = 'artifacts'::regclass"), "the build")
+        scenario.sign("Abort")
+        scenario.wait_phase("Aborted")
+        wait_for(lambda: not scenario.sql(building), "the build to be cancelled")
+    evidence.assert_still_working(scenario, old_pods)
+
+
 def test_c15_a_secret_pointed_elsewhere_before_the_gate_blocks(scenario, old_pods):
     steps.begin(scenario, overlay=steps.UNSCHEDULED)
-    scenario.wait_blocker("PreflightRunning")
+    scenario.wait_status(lambda status: status["prepared"])
     with steps.other_database(scenario):
         steps.finish_preparing(scenario)
         steps.wait_blocked(scenario, "DatabaseChanged", "Secret/app-db")

@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
+from hack.cluster.shell import CommandFailed
+from hack.manifests import MANIFESTS, RELEASE
 from tests.e2e import steps
 from tests.e2e.evidence import assert_not_migrated, held_pods, wait_alive
-from tests.support.cluster.shell import CommandFailed
 from tests.support.helm import helm_installation
-from tests.support.manifests import MANIFESTS, RELEASE
 
 
 @pytest.mark.disruptive
@@ -19,7 +19,8 @@ def test_c11_with_no_lock_policy_nothing_stops_and_nothing_can_be_left_stuck(sta
         helm_installation(s, tmp_path) as reader,
     ):
         s.operator.remove_lock_policy()
-        s.api.delete("ValidatingAdmissionPolicyBinding", f"{s.operator.name}-old-workers")
+        binding = f"{s.operator.name}-old-workers-{s.namespace}"
+        s.api.delete("ValidatingAdmissionPolicyBinding", binding)
         old_pods = steps.start_old(s)
         steps.begin(s)
         steps.wait_blocked(s, "PolicyNotEnforced", "old-workers")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cutover_operator import admission
+from cutover_operator.cluster import dry_runs
+from hack.cluster.shell import wait_for
 from tests.e2e import steps
 from tests.e2e.evidence import assert_still_working, assert_unchanged, name_of
-from tests.support.cluster.shell import wait_for
 from tests.support.policies import as_operator, denial, refusal, wait_enforced
 
 pytestmark = pytest.mark.xdist_group("signoffs")
@@ -30,7 +30,8 @@ def unguarded(stage):
 @pytest.fixture(scope="module")
 def s(unguarded):
     unguarded.operator.install()
-    wait_enforced(as_operator(unguarded), admission.guard_probe())
+    wait_enforced(as_operator(unguarded), dry_runs.guard_probe())
+    steps.pass_first_preflight(unguarded)
     return unguarded
 
 

@@ -5,8 +5,8 @@ import pty
 import re
 import subprocess
 
-from tests.support.cluster.shell import REPOSITORY, CommandFailed
-from tests.support.cluster.tools import tool
+from hack.cluster.shell import REPOSITORY, CommandFailed
+from hack.cluster.tools import tool
 
 
 def blocks(page, heading=None):

@@ -1,8 +1,8 @@
 """The chart's admission policies on the cluster, with the test acting as the operator."""
 
-from cutover_operator import admission
-from tests.support.cluster.api import ApiError
-from tests.support.cluster.shell import wait_for
+from cutover_operator.cluster import dry_runs
+from hack.cluster.api import ApiError
+from hack.cluster.shell import wait_for
 
 
 def refusal(request, *arguments, **options):
@@ -33,7 +33,7 @@ def wait_enforced(api, *probes):
 
 def install_without_operator(scenario):
     scenario.operator.install(skip=lambda body: body["kind"] == "Deployment")
-    wait_enforced(as_operator(scenario), admission.guard_probe())
+    wait_enforced(as_operator(scenario), dry_runs.guard_probe())
 
 
 def old_pod(scenario, name="worker", labels=None, **options):

@@ -18,7 +18,7 @@ from pathlib import Path
 import psycopg
 from psycopg import sql
 
-from tests.support.cluster.shell import run, wait_for
+from hack.cluster.shell import run, wait_for
 from tests.support.postgres_install import binaries, own_version
 
 PASSWORD = "test-only-password"

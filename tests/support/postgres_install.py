@@ -16,8 +16,8 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
-from tests.support.cluster import packages
-from tests.support.cluster.shell import CACHE, SetupError, cached, run
+from hack.cluster import packages
+from hack.cluster.shell import CACHE, SetupError, cached, run
 
 SYSTEM = Path("/usr/lib/postgresql")
 SUITE_VERSION = 17

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 import urllib3
 import yaml
 
-from tests.support import manifests
-from tests.support.cluster.shell import wait_for
-from tests.support.cluster.tools import tool
+from hack import manifests
+from hack.cluster.shell import wait_for
+from hack.cluster.tools import tool
 from tests.support.postgres import free_port
 
 INTERVAL = "3s"

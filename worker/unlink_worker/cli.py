@@ -64,11 +64,22 @@ def run(
 
 
 @app.command()
-def preflight(as_json: Json = False) -> None:
+def preflight(
+    before_prepare: Annotated[
+        bool, typer.Option("--before-prepare", help="Only what needs no prepared database.")
+    ] = False,
+    database: Annotated[
+        str | None, typer.Option(metavar="IDENTITY", help="Fail on any other database.")
+    ] = None,
+    patience: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="Wait for the database to answer.")
+    ] = 0,
+    as_json: Json = False,
+) -> None:
     """Check the volume and the database login. Changes nothing."""
-    from unlink_worker import readiness
+    from unlink_worker.preflight import find_problems
 
-    problems = readiness.preflight()
+    problems = find_problems(before_prepare=before_prepare, identity=database, patience=patience)
     if as_json:
         terminal.print_json({"ok": not problems, "problems": list(map(asdict, problems))})
     else:
@@ -146,11 +157,13 @@ def adopt(
     """Mark this root as the database's volume, and search it for symlinks."""
     from fence_db.protocol import volumes
     from fence_db.protocol.witness import confirmed
-    from unlink_worker import marker, survey, witness
+    from unlink_worker import counts, marker, survey, witness
     from unlink_worker.uploads import Uploads
 
     db, root = _open()
     root.parts = confirmed(db)
+    # It refuses a merged copy, which must happen before the marker changes.
+    counts.as_found(root)
     if not no_uploads:
         Uploads(root).require(db, None)
     volume = marker.adopt(db, root, replace=replace)
@@ -163,7 +176,8 @@ def adopt(
     if has_paused:
         print(
             "It is older than the last one, so it cannot show whether the database was restored "
-            "too. Deletion is paused: check that no hold was lost, then resume."
+            "too. Deletion is paused: check that no hold was lost, then resume with --restored. "
+            "Files that were erased since this copy was made are back, and no job is left for them."
         )
 
 

@@ -45,15 +45,7 @@ def read(storage: Storage, volume: str, part: str) -> int:
             "adopt` where it is mounted. If it was a mistake, pass --forget-mounts where it is not",
         )
     with _top(storage, part, "read") as top, suppress(FileNotFoundError), _folder(top) as folder:
-        counts = _counts(folder)
-        # A listing can show both names of a rename, but the earlier is then gone.
-        if any(os.access(str(count), os.F_OK, dir_fd=folder) for count in counts[:-1]):
-            raise WorkerError(
-                "StaleVolume",
-                f"{_name_of(part)} was copied over an earlier copy, and so has files that were "
-                "erased since. Copy it again, removing what the source lacks, as `rsync --delete` "
-                "does",
-            )
+        counts = _unmerged(folder, part)
     if counts and counts[-1].tag != _tag(volume, part):
         raise _stale(part, "belongs to a former volume, or at another mount point")
     if (value := counts[-1].value if counts else 0) < confirmed:
@@ -85,14 +77,13 @@ def as_found(storage: Storage) -> dict[str, int]:
     found = {part: 0 for part in storage.parts if part == ROOT or _is_mounted(storage, part)}
     for part in found:
         with _top(storage, part, "read") as top, suppress(FileNotFoundError), _folder(top) as at:
-            found[part] = max((count.value for count in _counts(at)), default=0)
+            found[part] = max((count.value for count in _unmerged(at, part)), default=0)
     return found
 
 
 def adopt(storage: Storage, volume: str, part: str) -> None:
     """Tags the part's count as this volume's. Every other copy of the part is then refused."""
     with _top(storage, part, "written") as top, suppress(FileNotFoundError), _folder(top) as folder:
-        _drop_earlier(folder)
         for count in _counts(folder):
             _rename(folder, count, count._replace(tag=_tag(volume, part)))
         sync(folder)
@@ -125,6 +116,18 @@ def probe(storage: Storage) -> None:
 def _name_of(part: str) -> str:
     """Not its path, which may name a tenant."""
     return "the root" if part == ROOT else "a mount below the root"
+
+
+def _unmerged(folder: int, part: str) -> list[_Count]:
+    counts = _counts(folder)
+    # A listing can show both names of a rename, but the earlier is then gone.
+    if any(os.access(str(count), os.F_OK, dir_fd=folder) for count in counts[:-1]):
+        raise WorkerError(
+            "StaleVolume",
+            f"{_name_of(part)} was copied over an earlier copy, and so has files that were erased "
+            "since. Copy it again, removing what the source lacks, as `rsync --delete` does",
+        )
+    return counts
 
 
 def _stale(part: str, how: str) -> WorkerError:

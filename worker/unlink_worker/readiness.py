@@ -1,16 +1,13 @@
-"""What must be true before a worker claims a job, and the same checks ahead of a cutover."""
+"""What must be true before a worker claims a job."""
 
 import os
 import threading
-from collections.abc import Iterator
 
 from fence_db.connection import Database
-from fence_db.errors import DatabaseError
 from fence_db.facts import DatabaseFacts, Problem
-from fence_db.install.rehearsal import of_worker
 from fence_db.observe.state import observe_schema
-from fence_db.protocol import rehearsal, volumes
-from unlink_worker import counts, marker, settings, witness
+from fence_db.protocol import rehearsal
+from unlink_worker import marker, witness
 from unlink_worker.errors import WorkerError
 from unlink_worker.storage import Storage
 
@@ -35,7 +32,7 @@ class Readiness:
             if not self._volume or marker.read(self._storage) != self._volume:
                 self._volume = marker.recognise(db, self._storage)
             if obstacle := self._storage.obstacle(""):
-                _require_none([_not_erasable(obstacle)])
+                _require_none([not_erasable(obstacle)])
             return self._volume
 
     def doubt(self) -> None:
@@ -45,7 +42,7 @@ class Readiness:
 
 
 def require_0104(db: Database) -> None:
-    if _schema(db).stage != "gated":
+    if usable_schema(db).stage != "gated":
         raise WorkerError("NotMigrated", "0104 is not applied; finish the cutover first")
 
 
@@ -58,17 +55,7 @@ def require_volume_in_use(db: Database, storage: Storage) -> None:
     witness.require_in_use(db, storage, volume)
 
 
-def preflight() -> list[Problem]:
-    try:
-        settings.Settings.from_environment()
-        storage = Storage(settings.storage_root())
-        with Database.from_environment("unlink-worker") as db:
-            return list(_problems(db, storage))
-    except (DatabaseError, WorkerError) as error:
-        return [Problem(error.reason, str(error))]
-
-
-def _schema(db: Database) -> DatabaseFacts:
+def usable_schema(db: Database) -> DatabaseFacts:
     facts = observe_schema(db, newer_is_fine=True)
     # Drift pauses deletion in the database, and a worker must be there to report that.
     _require_none([problem for problem in facts.problems if problem.reason != "SchemaDrift"])
@@ -85,22 +72,7 @@ def _require_none(problems: list[Problem]) -> None:
         raise WorkerError(problems[0].reason, problems[0].message)
 
 
-def _problems(db: Database, storage: Storage) -> Iterator[Problem]:
-    if _schema(db).stage not in ("prepared", "gated"):
-        raise WorkerError("NotPrepared", "the database is not prepared; run `fence-db prepare`")
-    if failures := of_worker(db).failures:
-        yield from failures
-        return
-    try:
-        witness.require_in_use(db, storage, marker.recognise(db, storage, write=False))
-        counts.require_writable(storage)
-    except WorkerError as error:
-        yield Problem(error.reason, str(error))
-    obstacles = set(map(storage.obstacle, ["", *volumes.sample_paths(db)]))
-    yield from map(_not_erasable, sorted(filter(None, obstacles)))
-
-
-def _not_erasable(obstacle: str) -> Problem:
+def not_erasable(obstacle: str) -> Problem:
     return Problem(
         "VolumeNotWritable",
         f"uid {os.geteuid()} may not erase files on the volume. {obstacle} "

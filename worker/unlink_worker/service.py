@@ -9,18 +9,20 @@ import time
 import traceback
 from contextlib import suppress
 
+from fence_db import health
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError, Refused, Unavailable
+from fence_db.facts import Problem
 from fence_db.observe.state import observe_schema
 from fence_db.protocol.batches import Batches
-from unlink_worker import health, metrics, presence, settings
+from unlink_worker import metrics, presence, settings
 from unlink_worker.breaker import Breaker, Fault
 from unlink_worker.chores import Chores
 from unlink_worker.errors import WorkerError
 from unlink_worker.lane import Lane
 from unlink_worker.log import close_log, log
 from unlink_worker.readiness import Readiness
-from unlink_worker.storage import Storage
+from unlink_worker.storage import Storage, error_name
 from unlink_worker.survey import Surveyor
 from unlink_worker.volume_faults import VolumeFaults
 from unlink_worker.witness import Witness
@@ -58,9 +60,7 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: self._stopping.set())
         log("started", worker=self._worker, lanes=self._settings.lanes)
-        registry = metrics.registry(self._db, self._storage, self._outcomes)
-        port = health.serve(self._settings.health_port, registry, self._why_not_ready)
-        log("listening", port=port)
+        log("listening", port=self._listen())
 
         lanes = [self._new_lane() for _ in range(self._settings.lanes)]
         threads = [
@@ -78,14 +78,26 @@ class Service:
         if self._failure:
             raise self._failure
 
+    def _listen(self) -> int:
+        registry = metrics.registry(self._db, self._storage, self._outcomes)
+        port = self._settings.health_port
+        try:
+            # Never dead: a kill for a stuck database or disk would strand fences.
+            return health.serve(port, registry, self._why_not_ready, lambda: None).server_port
+        except OSError as error:
+            message = f"BOARDREADYOPS_WORKER_HEALTH_PORT {port} cannot be used: {error_name(error)}"
+            raise WorkerError("BadSetting", message) from None
+
     def _new_lane(self) -> Lane:
         batches = Batches(Database.like(self._db), self._worker)
         shared = self._storage, self._readiness, self._witness, self._volume_faults
         return Lane(batches, *shared, self._outcomes.count)
 
-    def _why_not_ready(self) -> Fault | None:
-        starting = WorkerError("Starting", "the database and the volume are being checked")
-        return self._breaker.fault or (None if self._has_passed else starting)
+    def _why_not_ready(self) -> Problem | None:
+        if fault := self._breaker.fault:
+            return Problem(fault.reason, str(fault))
+        starting = Problem("Starting", "the database and the volume are being checked")
+        return None if self._has_passed else starting
 
     def _supervise(self, threads: list[threading.Thread]) -> bool:
         reported, report_at, give_up_at = self._outcomes.totals(), time.monotonic(), None

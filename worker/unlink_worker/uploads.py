@@ -15,7 +15,7 @@ from unlink_worker.storage import Storage, split
 _PATIENCE = 3
 _SAMPLE = 5
 # With mounts, the search goes further back, since one of them may get few of the uploads.
-_RUNS, _RUNS_WITH_MOUNTS = 50, 5000
+_DEPTH, _DEPTH_WITH_MOUNTS = 50, 100_000
 _SHORTEST_REST, _REST_FACTOR = 5, 20
 
 # Paths and sizes.
@@ -59,10 +59,10 @@ class Uploads:
 
     def _newest_by_part(self, db: Database, volume: str | None) -> list[_Sample]:
         mounts = list(self._storage.parts.keys() - {ROOT})
-        runs = _RUNS_WITH_MOUNTS if mounts else _RUNS
+        depth = _DEPTH_WITH_MOUNTS if mounts else _DEPTH
         return [
             {path: sizes[path] for path in islice(filter(split, sizes), _SAMPLE)}
-            for sizes in volumes.newest_uploads(db, volume, mounts, runs)
+            for sizes in volumes.newest_uploads(db, volume, mounts, depth)
         ]
 
     def _has(self, path: str, size: int) -> bool:

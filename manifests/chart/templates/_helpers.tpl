@@ -26,6 +26,15 @@ annotations:
   kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 
+{{- /* A broken policy denies all that it matches, so none matches Kubernetes' own namespaces. */ -}}
+{{- define "cutover.inNamespaces" -}}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: {{ if . }}In{{ else }}NotIn{{ end }}
+      values: {{ . | default (list "kube-system" "kube-public" "kube-node-lease") | toJson }}
+{{- end }}
+
 {{- /* Each kind of old workload, and the right that a person would need to stop it. */ -}}
 {{- define "cutover.workloadKinds" -}}
 - {group: apps, kind: Deployment, resource: deployments, subresource: scale, verb: patch}

@@ -39,6 +39,9 @@ spec:
             {{- if not .Values.approvals.twoPeople }}
             - --single-approver
             {{- end }}
+          env:
+            # malloc keeps freed pages for each arena, and every cutover's thread lists pods.
+            - {name: MALLOC_ARENA_MAX, value: "2"}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:

@@ -12,6 +12,7 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- include "cutover.inNamespaces" .Values.watchNamespaces | nindent 4 }}
     resourceRules:
       - apiGroups: [deletioncutover.io]
         apiVersions: ["*"]
@@ -152,9 +153,3 @@ metadata:
 spec:
   policyName: {{ .Release.Name }}-guard
   validationActions: [Deny]
-  {{- with .Values.watchNamespaces }}
-  matchResources:
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
-  {{- end }}

@@ -1,17 +1,22 @@
 {{- /*
-Denies the pods that a lock describes; cutover_operator/admission.py writes the locks. It binds to
-every namespace and survives an uninstall, so that no change of values can revive an old worker.
-In a namespace with no lock it evaluates nothing.
+Denies the pods that a lock describes; cutover_operator/cluster/lock.py writes the locks. Each
+watched namespace has a policy of its own, which survives an uninstall, so that no change of values
+can revive an old worker. The policy itself names the namespace, because one that is broken denies
+all that it matches, whatever its binding says.
 */ -}}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $name := list $.Release.Name "old-workers" $namespace | compact | join "-" }}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: {{ .Release.Name }}-old-workers
-  {{- include "cutover.keptMetadata" . | nindent 2 }}
+  name: {{ $name }}
+  {{- include "cutover.keptMetadata" $ | nindent 2 }}
 spec:
   failurePolicy: Fail
   paramKind: {apiVersion: v1, kind: LimitRange}
   matchConstraints:
+    {{- include "cutover.inNamespaces" (list $namespace | compact) | nindent 4 }}
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
   variables:
@@ -19,19 +24,6 @@ spec:
       expression: params.metadata.?annotations.orValue({})
     - name: labels
       expression: object.metadata.?labels.orValue({})
-    # A rule is the workload's name, then one "key operator values" term a line.
-    - name: matched
-      expression: >-
-        variables.lock.filter(rule, rule.startsWith('old.deletioncutover.io/') &&
-          variables.lock[rule].split('\n').map(line, line.split(' ')).all(term,
-            size(term) == 1 ? true :
-            term[1] == 'Named' ? object.metadata.name == term[2] :
-            !(term[0] in variables.labels) ? term[1] in ['NotIn', 'DoesNotExist'] :
-            term[1] == 'In' ? variables.labels[term[0]] in term[2].split(',') :
-            term[1] == 'NotIn' ? !(variables.labels[term[0]] in term[2].split(',')) :
-            term[1] == 'ScheduledBy' ?
-              variables.labels[term[0]].matches('^' + term[2].replace('.', '[.]') + '-[0-9]+$') :
-            term[1] == 'Exists'))
     - name: containers
       expression: object.spec.containers + object.spec.?initContainers.orValue([])
     - name: volumes
@@ -43,6 +35,20 @@ spec:
       expression: >-
         variables.containers.filter(container, container.?volumeMounts.orValue([]).exists(mount,
           mount.name in variables.volumes && !mount.?readOnly.orValue(false)))
+    # A rule is the workload's name, then one "key operator values" term a line. A last line
+    # WritesClaim narrows it to pods that can write the volume.
+    - name: matched
+      expression: >-
+        variables.lock.filter(rule, rule.startsWith('old.deletioncutover.io/') &&
+          variables.lock[rule].split('\n').map(line, line.split(' ')).all(term,
+            size(term) == 1 ? term[0] != 'WritesClaim' || size(variables.writers) > 0 :
+            term[1] == 'Named' ? object.metadata.name == term[2] :
+            !(term[0] in variables.labels) ? term[1] in ['NotIn', 'DoesNotExist'] :
+            term[1] == 'In' ? variables.labels[term[0]] in term[2].split(',') :
+            term[1] == 'NotIn' ? !(variables.labels[term[0]] in term[2].split(',')) :
+            term[1] == 'ScheduledBy' ?
+              variables.labels[term[0]].matches('^' + term[2].replace('.', '[.]') + '-[0-9]+$') :
+            term[1] == 'Exists'))
     # `[value].all(name, ...)` names a value. A variable may be listed twice, and the last wins, so
     # every entry of that name must agree.
     - name: denied
@@ -70,13 +76,14 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: {{ .Release.Name }}-old-workers
-  {{- include "cutover.keptMetadata" . | nindent 2 }}
+  name: {{ $name }}
+  {{- include "cutover.keptMetadata" $ | nindent 2 }}
 spec:
-  policyName: {{ .Release.Name }}-old-workers
+  policyName: {{ $name }}
   validationActions: [Deny]
   paramRef:
     parameterNotFoundAction: Allow
     selector:
       matchExpressions:
         - {key: deletioncutover.io/lock, operator: Exists}
+{{- end }}

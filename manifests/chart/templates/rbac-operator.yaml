@@ -16,14 +16,15 @@ rules:
   # It creates pods only as dry runs, which RBAC cannot tell apart.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [limitranges], verbs: [get, create, update, delete]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims, replicationcontrollers], verbs: [get]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [replicationcontrollers/scale], verbs: [get, patch]}
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [apps], resources: [statefulsets, daemonsets, replicasets], verbs: [get, patch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, update, patch]}
+  - {apiGroups: [apps], resources: [statefulsets, daemonsets, replicasets], verbs: [get, list, patch]}
   - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale, replicasets/scale], verbs: [get, patch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, create, patch, delete]}
-  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, patch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
   {{- range .Values.extraWorkloadKinds }}

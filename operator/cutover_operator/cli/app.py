@@ -5,7 +5,16 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from cutover_operator.cli import commands, incident_commands, job_commands
+from cutover_operator.cli.commands import (
+    approval,
+    control,
+    fences,
+    holds,
+    init,
+    jobs,
+    operator,
+    status,
+)
 from cutover_operator.cli.options import CLUSTER_FLAGS, cluster_flag
 
 
@@ -44,10 +53,10 @@ def build() -> TyperGroup:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.add_typer(commands.app)
-    app.add_typer(incident_commands.fences, name="fences")
-    app.add_typer(incident_commands.hold, name="hold")
-    app.add_typer(job_commands.jobs, name="jobs")
+    for group in (init, approval, status, control, operator):
+        app.add_typer(group.app)
+    for name, group in (("fences", fences), ("hold", holds), ("jobs", jobs)):
+        app.add_typer(group.app, name=name)
     root = typer.main.get_command(app)
     assert isinstance(root, TyperGroup)
     _share([flag for flag in root.params if flag.name in CLUSTER_FLAGS], root)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cutover_operator.cli.errors import Failure
+from cutover_operator import names
+from cutover_operator.errors import Failure
 
 if TYPE_CHECKING:
     from cutover_operator.cli.session import Session
@@ -16,7 +17,6 @@ CLUSTER_FLAGS = ("namespace", "context", "kubeconfig", "user", "group")
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _AMOUNT = r"(\d+(?:\.\d+)?)(ms|s|m|h|$)"
-_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 
 
 class Format(StrEnum):
@@ -30,18 +30,22 @@ class Format(StrEnum):
         return [] if self is Format.TEXT else ["--json"]
 
 
-def cluster_flag(*names: str, help: str) -> Any:
+def cluster_flag(*spellings: str, help: str) -> Any:
     def remember(ctx: typer.Context, param: typer.CallbackParam, value: str | None) -> None:
         # An unset shell variable must not fall back to another cluster, or another identity.
         if value is not None:
             ctx.meta[str(param.name)] = not_blank(value)
 
-    return typer.Option(*names, help=help, metavar="TEXT", callback=remember, expose_value=False)
+    return typer.Option(
+        *spellings, help=help, metavar="TEXT", callback=remember, expose_value=False
+    )
 
 
 def connect(ctx: typer.Context) -> "Session":
     from cutover_operator.cli.session import Session
 
+    if namespace := ctx.meta.get("namespace"):
+        object_name(namespace)
     return Session(**{flag: ctx.meta.get(flag) for flag in CLUSTER_FLAGS})
 
 
@@ -54,7 +58,7 @@ def seconds(typed: str | float) -> float:
 
 
 def object_name(name: str) -> str:
-    if not re.fullmatch(_NAME, name):
+    if not names.is_valid(name):
         raise typer.BadParameter(f"{name!r} is not a Kubernetes name")
     return name
 

@@ -1,36 +1,46 @@
 """Creating a sign-off, and learning what the operator made of it."""
 
-from cutover_operator import names
-from cutover_operator.cli import plan_view, status_view
-from cutover_operator.cli.errors import Failure
-from cutover_operator.cli.output import confirmed, note, show
 from cutover_operator.cli.session import Session
-from cutover_operator.models.cutover import DeletionCutover
-from cutover_operator.models.plan import Plan
-from cutover_operator.models.reasons import Reason
-from cutover_operator.models.signoff import SignoffSpec, SignoffType
-from cutover_operator.models.status import CutoverStatus, SignoffState, TrackedPod
+from cutover_operator.cli.views import plan as plan_view
+from cutover_operator.cli.views import status as status_view
+from cutover_operator.cli.views.output import confirmed, note, show
+from cutover_operator.cluster import writes
+from cutover_operator.errors import Failure
+from cutover_operator.hosts import goes_by
+from cutover_operator.resources.cutover import DeletionCutover
+from cutover_operator.resources.plan import CheckState, Plan
+from cutover_operator.resources.reasons import Reason
+from cutover_operator.resources.signoff import SignoffSpec, SignoffType
+from cutover_operator.resources.status import CutoverStatus, SignoffState, TrackedPod
 
 # Stopping must work when no plan can be made, and the operator reads no digest on a stop.
 _NO_PLAN = f"sha256:{'0' * 64}"
 _PLAN_WAIT_SECONDS = 30
+_NO_WAIT = 1e-9
 _NEEDS_A_PERSON = (Reason.NODE_LOST, Reason.POD_VANISHED)
 
 
-def current_plan(session: Session, name: str) -> tuple[DeletionCutover, Plan]:
-    """Waits briefly for the operator, since `plan` and `sign` often follow `kubectl apply`."""
-    for cutover in session.follow(name, _PLAN_WAIT_SECONDS):
-        if not status_view.is_current(cutover):
-            continue
-        plan = cutover.status.plan
-        if plan and plan.terms.digest() == cutover.status.plan_digest:
-            return cutover, plan
-        if plan:
-            raise Failure("the digest is not that of the plan shown; use the operator's version")
+def current_plan(
+    session: Session, name: str, patience: float = _PLAN_WAIT_SECONDS
+) -> tuple[DeletionCutover, Plan]:
+    """`plan` and `sign` often follow `kubectl apply`. So it waits for the operator, and for
+    `patience` seconds for the checks.
+    """
+    polled = session.follow(name, _PLAN_WAIT_SECONDS)
+    if not any(map(status_view.is_current, polled)):
+        raise Failure(f"the operator has not read {name}; does one watch {session.namespace}?")
+    for cutover in session.follow(name, patience):
+        if not any(each.reason == Reason.PREFLIGHT_RUNNING for each in cutover.status.blockers):
+            break
+        if _is_checked(cutover):
+            break
+    if not (plan := cutover.status.plan):
         for blocker in status_view.blockers(cutover.status):
             show(blocker, stderr=True)
         raise Failure(f"{name} has no plan until these blockers are cleared")
-    raise Failure(f"the operator has not read {name}; does one watch {session.namespace}?")
+    if plan.terms.digest() != cutover.status.plan_digest:
+        raise Failure("the digest is not that of the plan shown; use the operator's version")
+    return cutover, plan
 
 
 def approve(
@@ -39,18 +49,27 @@ def approve(
     kind: SignoffType,
     *,
     host: str | None,
+    workers: list[str] | None,
     pod_name: str | None,
     digest: str | None,
     reason: str | None,
     yes: bool,
     timeout: float,
 ) -> None:
-    cutover, plan = current_plan(session, name)
+    is_approval = kind in (SignoffType.RELEASE, SignoffType.SECURITY)
+    cutover, plan = current_plan(session, name, timeout if is_approval else _NO_WAIT)
+    if is_approval:
+        require_checked(cutover)
     if digest and digest.removeprefix("sha256:") != plan.terms.digest().removeprefix("sha256:"):
         raise Failure(f"the plan has changed: its digest is now {plan.terms.digest()}")
     pod = lost_pod(cutover.status, pod_name) if pod_name else None
-    subject = {"host": host, "pod_name": pod_name, "pod_uid": pod.uid if pod else None}
-    spec = _spec(session, cutover, kind, reason, **subject)
+    subject = {
+        "host": host,
+        "workers": host and (workers or sole_worker(plan, host)),
+        "pod_name": pod_name,
+        "pod_uid": pod.uid if pod else None,
+    }
+    spec = SignoffSpec.model_validate(dict(_spec(session, cutover, kind, reason)) | subject)
     show(plan_view.render(cutover, plan))
     print()
     note(f"{spec.signer} {_statement(spec, pod)}")
@@ -59,13 +78,32 @@ def approve(
     _record(session, spec, timeout)
 
 
-def command(session: Session, name: str, kind: SignoffType, reason: str, timeout: float) -> None:
+def command(
+    session: Session, name: str, kind: SignoffType, reason: str, timeout: float, restored: bool
+) -> None:
     """Pauses, resumes or aborts, and returns only once that is in effect."""
     cutover = session.cutover(name)
     gated = cutover.status.gated_at is not None
     if kind is SignoffType.ABORT and gated:
         raise Failure(f"0104 has committed, so old workers cannot return; pause {name} instead")
-    _record(session, _spec(session, cutover, kind, reason), timeout)
+    spec = _spec(session, cutover, kind, reason)
+    _record(session, spec.model_copy(update={"restored": restored or None}), timeout)
+
+
+def require_checked(cutover: DeletionCutover) -> None:
+    """Nobody is asked to approve what is known to fail, or has not been tried."""
+    if not _is_checked(cutover):
+        for blocker in status_view.blockers(cutover.status):
+            show(blocker, stderr=True)
+        raise Failure("nothing was signed, since the plan's checks have not passed")
+
+
+def sole_worker(plan: Plan, host: str) -> list[str]:
+    """`vm-1` and `vm-2` may be two hosts, or two processes on `vm`. Only the signer can tell."""
+    ids = [worker.id for worker in plan.queue_workers if goes_by(worker.id, host)]
+    if len(ids) > 1:
+        raise Failure(f"{', '.join(ids)} all go by {host}; name each stopped one with --worker")
+    return ids
 
 
 def lost_pod(status: CutoverStatus, name: str) -> TrackedPod:
@@ -79,12 +117,19 @@ def lost_pod(status: CutoverStatus, name: str) -> TrackedPod:
     raise Failure(f"no pod named {name} needs a sign-off; those that do: {waiting}")
 
 
+def _is_checked(cutover: DeletionCutover) -> bool:
+    status = cutover.status
+    states = {check.state for check in status.plan.checks} if status.plan else set()
+    # Once an attempt has begun, the preflight that follows preparing answers for a new plan.
+    has_begun = status.database_identity is not None
+    return states <= {CheckState.PASSED} and (has_begun or bool(states))
+
+
 def _spec(
     session: Session,
     cutover: DeletionCutover,
     kind: SignoffType,
     reason: str | None,
-    **subject: str | None,
 ) -> SignoffSpec:
     return SignoffSpec(
         type=kind,
@@ -94,7 +139,6 @@ def _spec(
         plan_digest=cutover.status.plan_digest or _NO_PLAN,
         signer=session.username,
         reason=reason,
-        **subject,
     )
 
 
@@ -103,24 +147,16 @@ def _statement(spec: SignoffSpec, pod: TrackedPod | None) -> str:
         where = f"Pod/{pod.name} (uid {pod.uid}, node {pod.node or 'unknown'})"
         return f"states that every process of {where} is stopped and cannot start again."
     if spec.host:
-        return f"states that the old worker on {spec.host} is stopped and cannot start again."
+        ids = f" ({', '.join(spec.workers)})" if spec.workers else ""
+        return f"states that the old worker on {spec.host}{ids} is stopped and cannot start again."
     return f"approves this plan for {spec.type}. Once the gate commits, old workers never return."
 
 
 def _record(session: Session, spec: SignoffSpec, timeout: float) -> None:
-    body = {
-        "apiVersion": names.API_VERSION,
-        "kind": "CutoverSignoff",
-        "metadata": {
-            "generateName": f"{spec.cutover_name}-{spec.type.lower()}-",
-            "labels": {names.CUTOVER_LABEL: spec.cutover_name},
-        },
-        "spec": spec.to_json(),
-    }
-    created = session.kube.send("POST", session.path(names.API_VERSION, names.SIGNOFFS), body)
-    signoff = f"cutoversignoff/{created['metadata']['name']}"
+    created = writes.sign(session.api, spec)
+    signoff = f"cutoversignoff/{created.name}"
     for cutover in session.follow(spec.cutover_name, timeout):
-        if result := outcome(cutover.status, created["metadata"]["uid"], signoff):
+        if result := outcome(cutover.status, created.uid, signoff):
             print(f"{signoff} {result}")
             return
     for blocker in status_view.blockers(cutover.status):

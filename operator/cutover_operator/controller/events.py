@@ -2,40 +2,23 @@
 
 import logging
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
-from cutover_operator import names, templates
-from cutover_operator.controller.api import Api
-from cutover_operator.kube import KubeError
-from cutover_operator.models.cutover import DeletionCutover
-from cutover_operator.models.reasons import Reason
-from cutover_operator.models.status import CutoverStatus
+from cutover_operator.cluster import writes
+from cutover_operator.cluster.api import Api
+from cutover_operator.cluster.client import KubeError
+from cutover_operator.resources.cutover import DeletionCutover
+from cutover_operator.resources.reasons import Reason
+from cutover_operator.resources.status import CutoverStatus
 
 _log = logging.getLogger(__name__)
 
 
 def announce(api: Api, cutover: DeletionCutover, earlier: CutoverStatus) -> None:
     metadata = cutover.metadata
-    subject = templates.owner_reference(cutover) | {"namespace": metadata.namespace}
-    del subject["controller"]
     for kind, reason, message in _news(earlier, cutover.status):
         _log.info("%s/%s: %s: %s", metadata.namespace, metadata.name, reason, message)
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        event = {
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"generateName": f"{metadata.name}-"},
-            "involvedObject": subject,
-            "type": kind,
-            "reason": reason,
-            "message": message[:1024],
-            "source": {"component": names.FIELD_MANAGER},
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
         try:
-            api.create(event)
+            writes.post_event(api, cutover, kind, reason, message)
         except KubeError as error:
             _log.warning("%s/%s: no event posted: %s", metadata.namespace, metadata.name, error)
             return

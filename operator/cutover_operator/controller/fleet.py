@@ -3,22 +3,22 @@
 from weakref import WeakValueDictionary
 
 from cutover_operator import names
-from cutover_operator.controller.api import Api
+from cutover_operator.cluster.api import Api
+from cutover_operator.cluster.client import Kube
+from cutover_operator.cluster.pods import read_pod
+from cutover_operator.cluster.workloads import read_workers
+from cutover_operator.controller.cache import Cache
 from cutover_operator.controller.inbox import News
 from cutover_operator.controller.loop import Loop
-from cutover_operator.controller.pod_lists import PodList
-from cutover_operator.inventory.pods import read_pod
-from cutover_operator.inventory.workloads import read_workers
-from cutover_operator.kube import Kube
-from cutover_operator.models.base import Json
+from cutover_operator.resources.base import Json
 
 
 class Fleet:
-    def __init__(self, client: Kube, two_people: bool) -> None:
-        self._client = client
+    def __init__(self, kube: Kube, two_people: bool) -> None:
+        self._kube = kube
         self._two_people = two_people
         self._loops: dict[str, Loop] = {}
-        self._pod_lists: WeakValueDictionary[str, PodList] = WeakValueDictionary()
+        self._caches: WeakValueDictionary[str, Cache] = WeakValueDictionary()
 
     @property
     def loops(self) -> list[Loop]:
@@ -30,9 +30,9 @@ class Fleet:
         if loop := self._loops.get(metadata["uid"]):
             loop.inbox.put_version(metadata["resourceVersion"])
         elif not removed:
-            api = Api(self._client, metadata["namespace"])
-            pods = self._pod_lists.setdefault(api.namespace, PodList(api))
-            loop = Loop(api, metadata["name"], metadata["uid"], pods, self._two_people)
+            api = Api(self._kube, metadata["namespace"])
+            cache = self._caches.setdefault(api.namespace, Cache())
+            loop = Loop(api, metadata["name"], metadata["uid"], cache, self._two_people)
             loop.start()
             self._loops[metadata["uid"]] = loop
 
@@ -56,7 +56,8 @@ class Fleet:
             if name == names.workers_name(loop.cutover_name):
                 workers = read_workers(body)
                 ready = status.workers.ready if status.workers else 0
-                matters = removed or workers.rolled_out or workers.ready != ready
+                is_off = removed or workers.trouble or not workers.revision
+                matters = bool(is_off) or workers.rolled_out or workers.ready != ready
             else:
                 is_old = f"Deployment/{name}" in map(str, cutover.spec.old_workers.workloads)
                 # While its pods stop, only they matter. Afterwards, only a wish for more does.

@@ -8,22 +8,24 @@ from collections import deque
 from dataclasses import replace
 
 from cutover_operator import names
+from cutover_operator.cluster import reads, writes
+from cutover_operator.cluster.api import Api
+from cutover_operator.cluster.client import KubeError
+from cutover_operator.cluster.views import Pod
 from cutover_operator.controller import events
 from cutover_operator.controller.act import Actor
-from cutover_operator.controller.api import Api
+from cutover_operator.controller.cache import Cache
 from cutover_operator.controller.inbox import Inbox, News
 from cutover_operator.controller.logins import Logins
 from cutover_operator.controller.observe import Observer
-from cutover_operator.controller.pod_lists import PodList
 from cutover_operator.decision import actions as do
 from cutover_operator.decision import matching
 from cutover_operator.decision.blockers import Blockers
 from cutover_operator.decision.decide import decide
-from cutover_operator.decision.world import Failure, Pod, World
-from cutover_operator.kube import KubeError
-from cutover_operator.models.cutover import DeletionCutover
-from cutover_operator.models.reasons import Reason
-from cutover_operator.models.status import CutoverStatus, Phase
+from cutover_operator.decision.world import Failure, World
+from cutover_operator.resources.cutover import DeletionCutover
+from cutover_operator.resources.reasons import Reason
+from cutover_operator.resources.status import CutoverStatus, Phase
 
 _log = logging.getLogger(__name__)
 
@@ -35,13 +37,12 @@ _FIRST_RETRY_SECONDS = 0.05
 # While pods stop, each of their events is answered from surroundings no older than this.
 _REUSE_SECONDS = 5.0
 _STUCK_SECONDS = 300.0
-_PREPARE_SECONDS = 6 * 3600.0
 _WAITING_FOR_PEOPLE = (Reason.SIGNOFF_MISSING, Reason.DELETION_PAUSED)
-_SEEN_BY_WATCH = (do.HoldPod, do.DeletePod, do.ReleasePod, do.Scale, do.RunPreflight)
+_SEEN_BY_WATCH = (do.KeepPod, do.DeletePod, do.ReleasePod, do.Scale, do.Nudge, do.RunPreflight)
 
 
 class Loop(threading.Thread):
-    def __init__(self, api: Api, name: str, uid: str, pods: PodList, two_people: bool) -> None:
+    def __init__(self, api: Api, name: str, uid: str, cache: Cache, two_people: bool) -> None:
         super().__init__(name=f"{api.namespace}/{name}", daemon=True)
         say = Blockers(api.namespace, name)
         self.namespace, self.cutover_name, self._uid = api.namespace, name, uid
@@ -51,8 +52,8 @@ class Loop(threading.Thread):
         self.is_current = False
         self.finished = False
         self._api = api
-        self._observer = Observer(api, say, pods, self.logins, two_people)
-        self._actor = Actor(api, say, self.logins)
+        self._observer = Observer(api, say, cache, self.logins, two_people)
+        self._actor = Actor(api, say, self.logins, lambda: self.inbox.put(News.OTHER))
         self._deadline = time.monotonic() + _STUCK_SECONDS
         self._departed: deque[Pod] = deque()
         self._surroundings: World | None = None
@@ -69,13 +70,16 @@ class Loop(threading.Thread):
 
     def notice_pod(self, pod: Pod, departed: bool) -> None:
         """Called by the watch, for every pod of the namespace."""
-        if not (cutover := self.cutover):
-            return
-        status = cutover.status
-        old = status.plan.terms.old_workloads if status.plan else []
-        is_old = matching.old_workload_of(pod, old) or any(p.uid == pod.uid for p in status.pods)
-        if is_old and departed and not status.gated_at:
+        cutover = self.cutover
+        # Its last state may be the only proof that it stopped.
+        if departed and not (cutover and cutover.status.gated_at):
             self._departed.append(pod)
+        if not cutover:
+            return
+        status, claim = cutover.status, cutover.spec.storage.claim_name
+        old = status.plan.terms.old_workloads if status.plan else []
+        is_tracked = any(each.uid == pod.uid for each in status.pods)
+        is_old = is_tracked or matching.old_workload_of(pod, old, claim)
         if pod.labels.get(names.CUTOVER_LABEL) == self.cutover_name:
             matters = pod.trouble is not None or pod.exit_code is not None
         elif is_old:
@@ -83,7 +87,7 @@ class Loop(threading.Thread):
             matters = departed or not pod.deadline or bool(pod.proof) or pod.abandoned
             matters &= not any(p.uid == pod.uid and p.proof for p in status.pods)
         else:
-            matters = pod.writes(cutover.spec.storage.claim_name)
+            matters = pod.writes(claim)
         if matters:
             self.inbox.put(News.PODS)
 
@@ -104,6 +108,7 @@ class Loop(threading.Thread):
                 _log.error("%s: unexpected %s\n%s", self.name, type(error).__name__, where)
                 self.is_current, wait = False, self._back_off()
             news = self.inbox.wait(wait)
+        self._actor.preparation.cancel()
         self.logins.close()
 
     def _pass(self, news: set[News]) -> float:
@@ -111,30 +116,29 @@ class Loop(threading.Thread):
         reuse = news == {News.PODS} and time.monotonic() < self._reuse_until
         reuse_until, self._reuse_until = self._reuse_until, 0
         if not reuse:
-            body = self._api.find("DeletionCutover", self.cutover_name)
-            if not body or body["metadata"]["uid"] != self._uid:
+            cutover = reads.cutover(self._api, self.cutover_name)
+            if not cutover or cutover.metadata.uid != self._uid:
                 self.finished = True
                 return 0
-            self.cutover = DeletionCutover.model_validate(body)
+            self.cutover = cutover
             self._surroundings = self._observer.surroundings(self.cutover)
             reuse_until = time.monotonic() + _REUSE_SECONDS
         assert self.cutover
         assert self._surroundings
         earlier = self.cutover.status
         self._announced = self._announced or earlier
-        world = self._observer.complete(self._surroundings, self._pods_since(earlier, news))
+        world = replace(self._surroundings, cutover=self.cutover)
+        world = self._observer.complete(world, self._pods_age(earlier, news))
         departed = list(self._departed)
-        world = replace(world, cutover=self.cutover, departed=departed)
-        decision = decide(replace(world, done=self._done, failure=self._failure))
+        decision = decide(replace(world, departed=departed, done=self._done, failure=self._failure))
         actions = decision.actions + decision.chores
 
         if decision.status != earlier or actions:
-            self._store(decision.status)
+            self.cutover = writes.store_status(self._api, self.cutover, decision.status)
+            self.inbox.expect_echo(self.cutover.metadata.resource_version)
         for _ in departed:
             self._departed.popleft()
         self.is_current = True
-        if any(isinstance(action, do.Prepare) for action in actions):
-            self._deadline = time.monotonic() + _PREPARE_SECONDS
         self._done, self._failure = self._actor.run(self.cutover, decision)
 
         watched = not self._failure and all(isinstance(a, _SEEN_BY_WATCH) for a in actions)
@@ -144,24 +148,12 @@ class Loop(threading.Thread):
         self._announced = decision.status
         return self._next_wait(decision.status, actions, watched)
 
-    def _pods_since(self, status: CutoverStatus, news: set[News]) -> float | None:
+    def _pods_age(self, status: CutoverStatus, news: set[News]) -> float:
         """Where no proof rests on it, an earlier list will do until the watch says otherwise."""
         quiet = News.PODS not in news if status.gated_at else not (news or status.database_identity)
         if not quiet or any(isinstance(action, do.PodAction) for action in self._last_actions):
-            return None
-        return time.monotonic() - (_RELIST_SECONDS if _is_resting(status) else _RESTING_SECONDS)
-
-    def _store(self, status: CutoverStatus) -> None:
-        assert self.cutover
-        metadata = self.cutover.metadata
-        body = {
-            "apiVersion": names.API_VERSION,
-            "kind": "DeletionCutover",
-            "metadata": {"name": metadata.name, "resourceVersion": metadata.resource_version},
-            "status": status.to_json(),
-        }
-        self.cutover = DeletionCutover.model_validate(self._api.replace(body, "status"))
-        self.inbox.expect_echo(self.cutover.metadata.resource_version)
+            return 0
+        return _RELIST_SECONDS if _is_resting(status) else _RESTING_SECONDS
 
     def _next_wait(self, status: CutoverStatus, actions: list[do.Action], watched: bool) -> float:
         repeated = list(map(type, actions)) == list(map(type, self._last_actions))

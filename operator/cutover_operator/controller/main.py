@@ -5,28 +5,30 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import aiohttp
 import kopf
-from kubernetes.client.api_client import ApiClient
 
 from cutover_operator import names
+from cutover_operator.cluster.client import Kube, relax
 from cutover_operator.controller import monitoring
 from cutover_operator.controller.fleet import Fleet
-from cutover_operator.kube import Kube
-from cutover_operator.models.base import Json
+from cutover_operator.resources.base import Json
 
 
-def run(
-    client: ApiClient, namespaces: list[str], *, two_people: bool = True, port: int = 8080
-) -> None:
+def run(kube: Kube, namespaces: list[str], *, two_people: bool = True, port: int = 8080) -> None:
     """Blocks until SIGTERM. No namespaces means all of them."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("kopf").setLevel(logging.WARNING)
     logging.getLogger("urllib3").setLevel(logging.ERROR)
-    fleet, started = Fleet(Kube(client), two_people), threading.Event()
+    fleet, started = Fleet(kube, two_people), threading.Event()
     monitoring.serve(fleet, port, started)
 
     registry = kopf.OperatorRegistry()
-    kopf.on.login(registry=registry)(lambda **_: _connection(client))
+
+    @kopf.on.login(registry=registry)
+    async def login(**_: Any) -> kopf.AiohttpSession:
+        return _session(kube)
+
     _watch(registry, names.API_VERSION, names.CUTOVERS, fleet.on_cutover)
     _watch(registry, names.API_VERSION, names.SIGNOFFS, fleet.on_signoff)
     _watch(registry, "v1", "pods", fleet.on_pod)
@@ -71,10 +73,10 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-def _connection(client: ApiClient) -> kopf.ConnectionInfo:
-    configuration = client.configuration
+def _session(kube: Kube) -> kopf.AiohttpSession:
+    configuration = kube.settings
     header = configuration.auth_settings().get("BearerToken", {}).get("value") or ""
-    return kopf.ConnectionInfo(
+    info = kopf.ConnectionInfo(
         server=configuration.host,
         ca_path=configuration.ssl_ca_cert,
         insecure=not configuration.verify_ssl,
@@ -82,3 +84,6 @@ def _connection(client: ApiClient) -> kopf.ConnectionInfo:
         certificate_path=configuration.cert_file,
         private_key_path=configuration.key_file,
     )
+    connector = aiohttp.TCPConnector(limit=0, ssl=relax(info.as_ssl_context()))
+    session = aiohttp.ClientSession(connector=connector, headers=info.as_http_headers())
+    return kopf.AiohttpSession(server=info.server, aiohttp_session=session)

@@ -3,17 +3,18 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from http.server import ThreadingHTTPServer
 from importlib.metadata import version
 
-from prometheus_client import CollectorRegistry, MetricsHandler, ProcessCollector
+from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from cutover_operator.controller.fleet import Fleet
-from cutover_operator.models.reasons import Reason
-from cutover_operator.models.status import Phase
+from cutover_operator.resources.reasons import Reason
+from cutover_operator.resources.status import Phase
+from fence_db import health
 from fence_db.connection import Database
+from fence_db.facts import Problem
 from fence_db.observe.metrics import FenceCollector
 
 _LABELS = ("namespace", "cutover")
@@ -49,7 +50,7 @@ class CutoverCollector(Collector):
         return [info, observed, phase, blockers, stalled, returning]
 
 
-def serve(fleet: Fleet, port: int, started: threading.Event) -> ThreadingHTTPServer:
+def serve(fleet: Fleet, port: int, started: threading.Event) -> health.Server:
     def databases() -> Iterator[tuple[tuple[str, str], Database | None]]:
         for loop in fleet.loops:
             if loop.cutover and loop.cutover.status.gated_at:
@@ -63,25 +64,14 @@ def serve(fleet: Fleet, port: int, started: threading.Event) -> ThreadingHTTPSer
     collectors.register(FenceCollector(databases, _LABELS))
     ProcessCollector(registry=collectors)
 
-    class Handler(MetricsHandler):
-        registry = collectors
+    def why_dead() -> Problem | None:
+        is_stuck = any(loop.is_stuck for loop in fleet.loops)
+        return Problem("Stuck", "a pass has not ended for minutes") if is_stuck else None
 
-        def do_GET(self) -> None:
-            if self.path == "/health/live":
-                self._answer(not any(loop.is_stuck for loop in fleet.loops))
-            elif self.path == "/health/ready":
-                self._answer(started.is_set())
-            else:
-                super().do_GET()
+    def why_not_ready() -> Problem | None:
+        return None if started.is_set() else Problem("Starting", "the watches have not started")
 
-        def _answer(self, healthy: bool) -> None:
-            self.send_response(200 if healthy else 503)
-            self.end_headers()
-            self.wfile.write(b"ok\n" if healthy else b"not ok\n")
-
-    server = ThreadingHTTPServer(("", port), Handler)
-    threading.Thread(target=server.serve_forever, name="monitoring", daemon=True).start()
-    return server
+    return health.serve(port, collectors, why_not_ready, why_dead)
 
 
 def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:

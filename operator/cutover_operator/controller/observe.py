@@ -1,200 +1,223 @@
 """Reads a cutover's world. Whatever cannot be read raises, or becomes a finding."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
-from operator import not_
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
-from cutover_operator import admission, names
-from cutover_operator.controller.api import Api, UnsupportedKind
-from cutover_operator.controller.dry_runs import DryRuns
+from cutover_operator.cluster import dry_runs, lock, reads, templates
+from cutover_operator.cluster.api import Api, UnsupportedKind
+from cutover_operator.cluster.client import KubeError
+from cutover_operator.cluster.views import Doubt, Preflight, Workers, Workload
+from cutover_operator.controller.cache import FOR_EVER, Cache
 from cutover_operator.controller.logins import Logins
-from cutover_operator.controller.pod_lists import PodList
+from cutover_operator.decision import matching, planning
 from cutover_operator.decision.blockers import Blockers
-from cutover_operator.decision.matching import BUILT_IN, lock_for
-from cutover_operator.decision.step import owner_of
-from cutover_operator.decision.world import Preflight, Workers, Workload, World
-from cutover_operator.inventory.workloads import read_preflight, read_workers, read_workload
-from cutover_operator.kube import KubeError
-from cutover_operator.models.base import Json
-from cutover_operator.models.cutover import DeletionCutover
-from cutover_operator.models.signoff import CutoverSignoff
-from cutover_operator.models.spec import WorkloadRef
-from cutover_operator.models.status import Blocker, Phase
+from cutover_operator.decision.world import World
+from cutover_operator.resources.cutover import DeletionCutover
+from cutover_operator.resources.spec import WorkloadRef
+from cutover_operator.resources.status import Blocker
 from fence_db import scripts
-from fence_db.facts import DatabaseFacts
+from fence_db.facts import DatabaseFacts, Rehearsal
 
-_AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
+# For reads on which no guarantee rests.
 _RECENT_SECONDS = 30
+_RETRY_SECONDS = 15
+# How long a denial counts as proof that the lock holds.
+_LOCK_PROOF_SECONDS = 15
+# A worker that has just started is not ready for no reason of its own.
+_WARM_UP = timedelta(seconds=10)
 
 T = TypeVar("T")
 
 
 class Observer:
     def __init__(
-        self, api: Api, say: Blockers, pods: PodList, logins: Logins, two_people: bool
+        self, api: Api, say: Blockers, cache: Cache, logins: Logins, two_people: bool
     ) -> None:
         self._api = api
         self._say = say
-        self._pods = pods
+        self._cache = cache
         self._logins = logins
         self._two_people = two_people
-        self._dry_runs = DryRuns(api)
         self._migrations = scripts.checksums()
-        self._recent: dict[str, tuple[float, Any]] = {}
 
     def surroundings(self, cutover: DeletionCutover) -> World:
         """All that seldom changes: everything but the pods and the database."""
-        status = cutover.status
-        lock = self._api.find("LimitRange", admission.lock_name(cutover.metadata.name))
+        name = cutover.metadata.name
+        world = World(
+            _now(), cutover, self._migrations, self._two_people, lock=reads.lock_of(self._api, name)
+        )
         findings = self._logins.refresh(cutover.spec.database)
-        world = World(_now(), cutover, self._migrations, self._two_people, lock=lock)
-        world = replace(world, endpoint=self._logins.endpoint)
+        world = replace(world, login=self._logins.digest)
         if cutover.metadata.deletion_timestamp:
             return world
-        signoffs = [
-            CutoverSignoff.model_validate(body)
-            for body in self._api.items("CutoverSignoff")
-            if body["spec"]["cutoverName"] == cutover.metadata.name
-        ]
-        single_node = self._claim_is_on_one_node(cutover, findings)
-        if not status.gated_at and (doubt := self._dry_runs.workers(cutover)):
-            findings.append(self._say.workers_refused(doubt.message))
-        passed = status.gated_at or (status.phase == Phase.MIGRATING and admission.is_gated(lock))
-        if lock and status.plan and status.preflight_passed and not passed:
-            terms = status.plan.terms
-            if lock == lock_for(cutover.metadata.name, terms, lock, gated=False):
-                world = replace(world, lock_doubt=self._dry_runs.lock(cutover, terms, lock))
+        signoffs = reads.signoffs(self._api, name)
+        # After the sign-offs were read, so that it speaks for the time of the newest.
+        uids = frozenset(signoff.metadata.uid for signoff in signoffs)
+        guard_doubt = self._while_fine(world, "guard", partial(dry_runs.try_guard, self._api), uids)
         return replace(
             world,
             signoffs=signoffs,
-            workloads=self._workloads(cutover, findings),
-            single_node_claim=single_node,
-            guard_doubt=self._dry_runs.guard(signoffs),
-            preflight=self._preflight(cutover),
-            workers=self._workers(cutover, findings),
+            guard_doubt=guard_doubt,
+            lock_doubt=self._lock_doubt(world),
+            single_node_claim=self._claim_is_on_one_node(world, findings),
+            workloads=self._workloads(world, findings),
+            neighbours=self._neighbours(world, findings),
+            preflight=self._preflight(world),
+            workers=self._workers(world, findings),
             findings=findings,
         )
 
-    def complete(self, world: World, pods_since: float | None) -> World:
-        """Adds the pods, listed now or since that monotonic time, and then the database."""
-        pods = self._pods.since(time.monotonic() if pods_since is None else pods_since)
+    def complete(self, world: World, pods_age: float) -> World:
+        """Adds the pods, from a list at most that old, and then the database."""
+        pods = self._cache.recall("pods", partial(reads.pods, self._api), pods_age)
         database, findings = self._logins.observe()
-        if database:
-            findings += self._logins.check_worker_login(database)
+        world = replace(
+            world, now=_now(), pods=pods, pods_are_fresh=not pods_age, database=database
+        )
         return replace(
             world,
-            now=_now(),
-            pods=pods,
-            pods_are_fresh=pods_since is None,
-            database=database,
+            rehearsal=self._rehearsal(world, database),
             owner_is_gone=self._owner_is_gone(world.cutover, database),
+            worker_fault=self._worker_fault(world),
             findings=[*world.findings, *findings],
         )
 
-    def _claim_is_on_one_node(self, cutover: DeletionCutover, findings: list[Blocker]) -> bool:
-        name = cutover.spec.storage.claim_name
-        read = partial(self._api.find, "PersistentVolumeClaim", name)
-        claim = self._lately(f"claim {name}", read, keep=bool)
-        if not claim or "deletionTimestamp" in claim["metadata"]:
-            findings.append(self._say.claim_missing(name))
-            return False
-        modes = claim["spec"]["accessModes"]
-        if "ReadWriteOncePod" in modes:
-            why = f"the claim {name} is ReadWriteOncePod, so no preflight could mount it"
-            findings.append(self._say.workers_refused(why))
-        return "ReadWriteMany" not in modes
+    def _lock_doubt(self, world: World) -> Doubt | None:
+        status = world.status
+        is_due = status.preflight_passed and not status.gated_at
+        if not (is_due and world.lock and world.lock == matching.lock_for(world, gated=False)):
+            return world.lock_doubt
+        rules = lock.rules_for(world.old_workloads)
+        ask = partial(dry_runs.try_lock, self._api, world.cutover, rules)
+        question = world.lock.version, status.plan_digest
+        return self._while_fine(world, "lock", ask, question, _LOCK_PROOF_SECONDS)
 
-    def _workloads(self, cutover: DeletionCutover, findings: list[Blocker]) -> dict[str, Workload]:
-        status = cutover.status
-        approved = status.plan.terms.old_workloads if status.plan and status.gated_at else []
-        refs: list[WorkloadRef] = [*status.stopped_workloads, *cutover.spec.old_workers.workloads]
-        autoscalers = [] if status.locked_at else self._lately("autoscalers", self._autoscalers)
+    def _claim_is_on_one_node(self, world: World, findings: list[Blocker]) -> bool:
+        read = partial(reads.access_modes, self._api, world.claim)
+        modes = self._cache.recall(
+            ("claim", world.claim), read, lambda m: _RECENT_SECONDS * bool(m)
+        )
+        if not modes:
+            findings.append(self._say.claim_missing(world.claim))
+        if "ReadWriteOncePod" in modes:
+            why = f"the claim {world.claim} is ReadWriteOncePod, so no preflight could mount it"
+            findings.append(self._say.workers_refused(why))
+        return bool(modes) and "ReadWriteMany" not in modes
+
+    def _workloads(self, world: World, findings: list[Blocker]) -> dict[str, Workload]:
+        status = world.status
+        refs: list[WorkloadRef] = [*status.stopped_workloads, *world.spec.old_workers.workloads]
+        refs += world.old_workloads if status.gated_at else []
+        read, age = partial(reads.autoscalers, self._api), _RECENT_SECONDS
+        autoscalers = [] if status.locked_at else self._cache.recall("autoscalers", read, age)
         found = {}
-        for key, ref in {str(ref): ref for ref in [*refs, *approved]}.items():
+        for key, ref in {str(ref): ref for ref in refs}.items():
             try:
-                if workload := self._workload(ref, autoscalers):
+                if workload := reads.workload(self._api, ref, autoscalers):
                     found[key] = workload
             except UnsupportedKind as error:
                 # Past the gate, the lock no longer needs the workload or its kind.
                 if not status.gated_at:
                     findings.append(self._say.workload_unsupported(key, str(error)))
             except KubeError as error:
-                if error.status != 403:
-                    raise
-                findings.append(self._say.kubernetes_refused(key, str(error)))
+                findings.append(self._forbidden(key, error))
         return found
 
-    def _workload(self, ref: WorkloadRef, autoscalers: Sequence[Json]) -> Workload | None:
-        path = self._api.workload_path(ref)
-        if not (body := self._api.client.find(path)):
-            return None
-        scale = None if ref.kind in BUILT_IN else self._api.client.send("GET", f"{path}/scale")
-        workload = read_workload(ref, body, scale, list(autoscalers))
-        if not workload.selector and ref.kind not in ("Pod", "CronJob"):
-            raise UnsupportedKind("shows no label selector, so its pods cannot be told from others")
-        return workload
+    def _neighbours(self, world: World, findings: list[Blocker]) -> list[Workload]:
+        status = world.status
+        # While deletion is down, nothing that could wait is read.
+        is_down = status.locked_at and not (status.workers and status.workers.ready)
+        is_down = is_down and all(blocker.self_clearing for blocker in status.blockers)
+        age = FOR_EVER if is_down else 2 * _RECENT_SECONDS if status.gated_at else _RETRY_SECONDS
+        try:
+            return self._cache.recall("neighbours", partial(reads.neighbours, self._api), age)
+        except KubeError as error:
+            findings.append(self._forbidden(f"Namespace/{self._api.namespace}", error))
+            return []
 
-    def _autoscalers(self) -> list[Json]:
-        found = []
-        for kind in _AUTOSCALERS:
-            try:
-                found += [body | {"kind": kind} for body in self._api.items(kind)]
-            except KubeError as error:
-                if error.status != 404:
-                    raise
-        return found
+    def _preflight(self, world: World) -> Preflight | None:
+        read, status = partial(reads.preflight, self._api, world.name), world.status
+        has_passed = status.preflight_passed == templates.preflight_revision(
+            world.cutover, world.login
+        )
+        if not (status.gated_at or has_passed):
+            return read()
+        return self._while_fine(world, "preflight", read, status.preflight_passed, _RECENT_SECONDS)
 
-    def _preflight(self, cutover: DeletionCutover) -> Preflight | None:
-        read = partial(self._api.find, "Job", names.preflight_name(cutover.metadata.name))
-        is_due = cutover.status.database_identity and not cutover.status.gated_at
-        body = read() if is_due else self._lately("preflight", read, keep=not_)
-        return read_preflight(body) if body and _is_made_for(cutover, body) else None
-
-    def _workers(self, cutover: DeletionCutover, findings: list[Blocker]) -> Workers | None:
-        read = partial(self._api.find, "Deployment", names.workers_name(cutover.metadata.name))
-        is_due = cutover.status.gated_at or cutover.status.phase == Phase.MIGRATING
-        if not (body := read() if is_due else self._lately("workers", read, keep=not_)):
-            return None
-        if not _is_made_for(cutover, body):
+    def _workers(self, world: World, findings: list[Blocker]) -> Workers | None:
+        read = partial(reads.workers, self._api, world.name)
+        try:
+            if world.status.gated_at or world.status.gate_sent:
+                return read()
+            ask = partial(dry_runs.try_workers, self._api, world.cutover)
+            if why := self._while_fine(
+                world, "dry run", ask, templates.workers_revision(world.cutover)
+            ):
+                findings.append(self._say.workers_refused(why))
+            return self._while_fine(world, "workers", read, None, _RECENT_SECONDS)
+        except reads.NameTaken:
             findings.append(self._say.workers_refused("another Deployment has that name"))
             return None
-        return read_workers(body)
 
-    def _lately(
-        self, topic: str, read: Callable[[], T], keep: Callable[[T], bool] = lambda _: True
-    ) -> T:
-        """Spares the API server a read on which no guarantee rests, if its answer is the usual."""
-        until, answer = self._recent.get(topic, (0, None))
-        if time.monotonic() > until:
-            answer = read()
-            self._recent[topic] = time.monotonic() + _RECENT_SECONDS * keep(answer), answer
-        return cast(T, answer)
+    def _worker_fault(self, world: World) -> str | None:
+        for pod in planning.new_workers(world):
+            is_warm = pod.running_since and world.now > pod.running_since + _WARM_UP
+            if is_warm and pod.address and not pod.is_ready:
+                fault = reads.worker_fault(pod.address)
+                return fault and f"Pod/{pod.name}: {fault}"
+        return None
+
+    def _rehearsal(self, world: World, database: DatabaseFacts | None) -> Rehearsal | None:
+        if world.status.gated_at or not (database and world.needs_rehearsal):
+            return None
+        if database.problems:
+            return Rehearsal(skipped=["the gate, until the schema is repaired"])
+        return self._cache.recall(
+            (world.name, "rehearsal"),
+            self._logins.rehearse,
+            lambda found: _RETRY_SECONDS if found.failures else FOR_EVER,
+            (world.cutover.metadata.uid, world.status.attempt, self._logins.owner),
+        )
 
     def _owner_is_gone(self, cutover: DeletionCutover, database: DatabaseFacts | None) -> bool:
-        if not (database and database.ticket) or database.ticket.owner == owner_of(cutover):
+        if not (database and database.ticket) or database.ticket.owner == cutover.owner_id:
             return False
         match database.ticket.owner.split("/"):
             case [namespace, name, uid]:
                 try:
-                    body = Api(self._api.client, namespace).find("DeletionCutover", name)
+                    owner = reads.cutover(Api(self._api.kube, namespace), name)
                 except KubeError as error:
                     if error.status != 403:
                         raise
                     return False
-                return not body or body["metadata"]["uid"] != uid
+                return not owner or owner.metadata.uid != uid
             case _:
                 # `fence-db migrate` took it, and has exited.
                 return True
 
+    def _while_fine(
+        self,
+        world: World,
+        topic: str,
+        read: Callable[[], T | None],
+        question: Hashable,
+        seconds: float = FOR_EVER,
+    ) -> T | None:
+        """Only the answer None is kept."""
+        return self._cache.recall(
+            (world.name, topic),
+            read,
+            lambda answer: 0 if answer else seconds,
+            (world.cutover.metadata.uid, question),
+        )
 
-def _is_made_for(cutover: DeletionCutover, body: Json) -> bool:
-    return bool(
-        body["metadata"].get("labels", {}).get(names.CUTOVER_LABEL) == cutover.metadata.name
-    )
+    def _forbidden(self, ref: str, error: KubeError) -> Blocker:
+        if error.status != 403:
+            raise error
+        return self._say.kubernetes_refused(ref, str(error))
 
 
 def _now() -> datetime:

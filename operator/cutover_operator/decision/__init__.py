@@ -1,1 +1,1 @@
-"""The pure core: facts in, the next status and actions out. Nothing here does I/O."""
+"""Facts in, a decision out, and no I/O. `stages.py` is the state machine."""

@@ -1,79 +1,94 @@
-"""Ends an attempt before the gate, and puts the old workers back."""
+"""The stages that end an attempt before the gate, and put the old workers back."""
 
-from cutover_operator.decision import preflight, proofs, signoffs
-from cutover_operator.decision.actions import Abort, DeleteLock, Scale
-from cutover_operator.decision.step import Step
-from cutover_operator.models.signoff import SignoffType
-from cutover_operator.models.status import Phase, SignoffState
-
-_OPEN = ("unprepared", "prepared")
-
-
-def refuse(step: Step) -> None:
-    note = "The gate has passed, so old workers cannot return. Pause deletion instead."
-    asked = signoffs.pending(step, SignoffType.ABORT) + signoffs.counted(step, SignoffType.ABORT)
-    signoffs.mark(step, asked, SignoffState.IGNORED, note)
+from cutover_operator.cluster import kinds
+from cutover_operator.decision import before_gate, matching, signoffs
+from cutover_operator.decision.actions import Abort, Action, DeleteLock, Nudge, Scale
+from cutover_operator.decision.results import Acting, Done, Result, Waiting
+from cutover_operator.decision.world import World
+from cutover_operator.resources.signoff import SignoffType
+from cutover_operator.resources.status import Proof, SignoffRecord, SignoffState, StoppedWorkload
 
 
-def is_under_way(step: Step) -> bool:
-    """If so, takes its next step."""
-    if step.database_is_gated or step.lock_is_gated:
-        refuse(step)
-        return False
-    asked = signoffs.pending(step, SignoffType.ABORT)
-    if not (asked or signoffs.counted(step, SignoffType.ABORT)):
-        return False
-    database, ticket = step.world.database, step.held_ticket
-    if database and ticket and database.stage in _OPEN:
-        step.actions.append(Abort(ticket))
-    elif asked and _gate_is_in_doubt(step):
-        step.blockers += step.world.findings
-    else:
-        # The status is stored first, by compare-and-swap, so no operator can send a gate now.
-        signoffs.mark(step, asked, SignoffState.COUNTED)
-        _restore(step)
-    return True
+def is_asked(world: World) -> bool:
+    return bool(_requests(world))
 
 
-def sweep(step: Step) -> None:
-    """Undoes what an aborted attempt could not, or what a slow second operator did late."""
-    database, ticket, lock = step.world.database, step.held_ticket, step.world.lock
-    if database and ticket and database.stage in _OPEN:
-        step.actions.append(Abort(ticket))
-    # An inherited lock may guard a gate that only the database knows of.
-    if lock and (database or step.begun) and not (step.lock_is_gated or step.database_is_gated):
-        step.actions.append(DeleteLock(lock))
-    preflight.clean_up(step)
+def closed(world: World) -> Result:
+    if _is_open(world):
+        assert world.stored_ticket
+        return Acting([Abort(world.stored_ticket)])
+    records = world.status.signoffs
+    asked = signoffs.having(records, SignoffState.PENDING, SignoffType.ABORT)
+    if asked and _gate_is_in_doubt(world):
+        return Waiting([*world.findings, *before_gate.database_obstacles(world)])
+    # The status is stored first, by compare-and-swap, so no operator can send a gate now.
+    return Done({"signoffs": signoffs.marked(records, asked, SignoffState.COUNTED)})
 
 
-def _gate_is_in_doubt(step: Step) -> bool:
-    """A gate was sent, and only the database that it was sent to knows how that ended."""
-    status, database = step.status, step.world.database
-    sent = any(t.phase == Phase.MIGRATING and t.attempt == status.attempt for t in status.timeline)
-    return sent and not (database and database.identity == status.database_identity)
+def restored(world: World) -> Result:
+    status, actions = world.status, leftovers(world)
+    refs = {str(saved) for saved in status.stopped_workloads}
+    blockers = [finding for finding in world.findings if finding.object in refs]
+    for saved in status.stopped_workloads:
+        if not (saved.replicas and (workload := world.workloads.get(str(saved)))):
+            continue
+        if not workload.replicas:
+            actions.append(Scale(saved, saved.replicas, workload.version))
+        elif workload.wants_pods and _lacks_pods(world, saved):
+            blockers.append(world.say.workload_not_restored(str(saved)))
+            # After the lock's denials its controller may have backed off for many minutes.
+            actions += [Nudge(saved)] if saved.kind in kinds.BUILT_IN else []
+    if actions or blockers:
+        return Acting(actions, blockers)
 
-
-def _restore(step: Step) -> None:
-    sweep(step)
-    for saved in step.status.stopped_workloads:
-        workload = step.world.workloads.get(str(saved))
-        if workload and workload.replicas == 0 and saved.replicas > 0:
-            step.actions.append(Scale(saved, saved.replicas, workload.version))
-    refs = {str(saved) for saved in step.status.stopped_workloads}
-    step.blockers += [finding for finding in step.world.findings if finding.object in refs]
-    if step.actions or step.blockers:
-        return
-    signoffs.mark(step, signoffs.counted(step, SignoffType.ABORT), SignoffState.APPLIED)
-    running = {pod.uid for pod in proofs.not_yet_deleted(step)}
-    step.record(
-        phase=Phase.ABORTED,
-        attempt=step.status.attempt + 1,
-        # A deleted pod that may still run is as much a danger to the next attempt.
-        pods=[pod for pod in proofs.unproven(step) if pod.uid not in running],
-        stopped_workloads=[],
-        database_identity=None,
-        prepared=False,
-        preflight_passed=None,
-        locked_at=None,
+    applied = signoffs.marked(status.signoffs, _requests(world), SignoffState.APPLIED)
+    ended = world.noting({"signoffs": applied, "attempt": status.attempt + 1})
+    return Done(
+        {
+            "attempt": ended.status.attempt,
+            "signoffs": signoffs.reviewed(ended, after_gate=False),
+            # The next attempt goes on from these, less those whose sign-off ends with this one.
+            "pods": [pod for pod in status.pods if pod.proof != Proof.SIGNED],
+            "stopped_workloads": [],
+            "database_identity": None,
+            "prepared": False,
+            "preflight_passed": None,
+            "locked_at": None,
+            "gate_sent": False,
+        }
     )
-    signoffs.review(step)
+
+
+def leftovers(world: World) -> list[Action]:
+    """What an aborted attempt could not undo, or what a slow second operator did late."""
+    actions: list[Action] = []
+    if _is_open(world) and world.stored_ticket:
+        actions.append(Abort(world.stored_ticket))
+    # An inherited lock may guard a gate that only the database knows of.
+    may_be_gated = world.lock_is_gated or world.database_is_gated
+    if world.lock and (world.database or world.has_begun) and not may_be_gated:
+        actions.append(DeleteLock(world.lock))
+    return actions
+
+
+def _requests(world: World) -> list[SignoffRecord]:
+    states = SignoffState.PENDING, SignoffState.COUNTED
+    return [r for r in world.status.signoffs if r.type == SignoffType.ABORT and r.state in states]
+
+
+def _gate_is_in_doubt(world: World) -> bool:
+    """A gate was sent, and only the database that it was sent to knows how that ended."""
+    return world.status.gate_sent and not world.sees_its_database
+
+
+def _is_open(world: World) -> bool:
+    stage = world.database and world.database.stage
+    return world.stored_ticket is not None and stage in ("unprepared", "prepared")
+
+
+def _lacks_pods(world: World, saved: StoppedWorkload) -> bool:
+    planned = [each for each in world.old_workloads if str(each) == str(saved)]
+    if kinds.of(saved).is_occasional or not planned:
+        return False
+    live = (pod for pod in world.pods if not (pod.deadline or pod.proof))
+    return not any(matching.old_workload_of(pod, planned, world.claim) for pod in live)

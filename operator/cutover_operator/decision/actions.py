@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from cutover_operator.models.base import Json
-from cutover_operator.models.spec import WorkloadRef
-from fence_db.facts import Ticket
+from cutover_operator.cluster.lock import Lock
+from cutover_operator.resources.spec import WorkloadRef
+from fence_db.facts import StoppedWorker, Ticket
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class SetFinalizer:
 
 
 @dataclass(frozen=True)
-class HoldPod:
+class KeepPod:
     name: str
     uid: str
 
@@ -38,18 +38,24 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class Nudge:
+    workload: WorkloadRef
+
+
+@dataclass(frozen=True)
 class WriteLock:
-    body: Json
+    lock: Lock
 
 
 @dataclass(frozen=True)
 class DeleteLock:
-    body: Json
+    lock: Lock
 
 
 @dataclass(frozen=True)
 class RunPreflight:
     node: str | None
+    login: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class DeletePreflight:
 
 @dataclass(frozen=True)
 class ApplyWorkers:
-    endpoint: str
+    login: str
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,7 @@ class Prepare:
 @dataclass(frozen=True)
 class Gate:
     ticket: Ticket
-    stopped: tuple[str, ...]
+    stopped: tuple[StoppedWorker, ...]
 
 
 @dataclass(frozen=True)
@@ -94,14 +100,16 @@ class Pause:
 class Resume:
     ticket: Ticket
     by: str
+    restored: bool
 
 
-PodAction = HoldPod | ReleasePod | DeletePod
+PodAction = KeepPod | ReleasePod | DeletePod
 DatabaseAction = Prepare | Gate | Abort | Release | Pause | Resume
 Action = (
     SetFinalizer
     | PodAction
     | Scale
+    | Nudge
     | WriteLock
     | DeleteLock
     | RunPreflight

@@ -5,9 +5,9 @@ import shlex
 from dataclasses import dataclass
 
 from cutover_operator import names
-from cutover_operator.models.reasons import Reason
-from cutover_operator.models.spec import SecretKeyRef
-from cutover_operator.models.status import Blocker, TrackedPod
+from cutover_operator.resources.reasons import Reason
+from cutover_operator.resources.spec import SecretKeyRef
+from cutover_operator.resources.status import Blocker, TrackedPod
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Blockers:
     def selector_too_wide(self, ref: str, victim: str) -> Blocker:
         text = (
             f"has a selector that also matches {victim}, which the lock would deny for good. "
-            "Give the two different labels"
+            "If that is an old worker too, add it to spec.oldWorkers.workloads. "
+            "If not, give the two different labels"
         )
         command = self._kubectl("get", "pods", "--show-labels")
         return _blocker(Reason.SELECTOR_TOO_WIDE, ref, text, command)
@@ -71,15 +72,26 @@ class Blockers:
             self_clearing=reason == Reason.DATABASE_BUSY,
         )
 
+    def database_upgrading(self, secret: str) -> Blocker:
+        return self.database(Reason.DATABASE_BUSY, secret, "it is being upgraded")
+
     def database_changed(self, secret: str, why: str) -> Blocker:
         command = self._kubectl("edit", "secret", secret)
         return _blocker(Reason.DATABASE_CHANGED, f"Secret/{secret}", why, command)
 
-    def database_owned(self, owner: str) -> Blocker:
+    def database_owned(self, owner: str, *, was_ours: bool) -> Blocker:
         namespace, _, rest = owner.partition("/")
         name = rest.partition("/")[0] or owner
-        text = f"in namespace {namespace} holds this database. Only one cutover can: delete one"
-        command = self._kubectl("delete", "deletioncutover", self.cutover)
+        text = (
+            f"in namespace {namespace} owns this database, and only one cutover can. If that one "
+            "is in use, delete this one. If it was lost with its namespace or cluster, and its "
+            "workers are stopped, name it in spec.database.takeOverFrom and sign the new plan"
+        )
+        patch = json.dumps({"spec": {"database": {"takeOverFrom": owner}}})
+        command = self._kubectl("patch", "cutover", self.cutover, "--type", "merge", "-p", patch)
+        if was_ours:
+            text = f"in namespace {namespace} has taken this database over. A new cutover can too"
+            command = self._kubectl("delete", "deletioncutover", self.cutover)
         return _blocker(Reason.DATABASE_OWNED_BY_ANOTHER, f"DeletionCutover/{name}", text, command)
 
     def schema_drift(self, why: str) -> Blocker:
@@ -94,28 +106,30 @@ class Blockers:
         )
         return _blocker(Reason.UNMATCHED_HOLDS, self._self, text, self._plugin("plan"))
 
-    def undeclared_writer(self, pod: str, workload: str, claim: str) -> Blocker:
+    def undeclared_writer(self, ref: str, workload: str, claim: str) -> Blocker:
         kind, _, name = workload.partition("/")
         text = (
             f"can write the claim {claim}. If {workload} deletes artifacts, add it to "
             "spec.oldWorkers.workloads. If it never does, add it to spec.storage.otherWriters: "
             f"{{kind: {kind}, name: {name}}}"
         )
-        return _blocker(Reason.UNDECLARED_WRITER, f"Pod/{pod}", text, self._edit)
+        return _blocker(Reason.UNDECLARED_WRITER, ref, text, self._edit)
 
     def undeclared_worker(self, host: str, worker_id: str) -> Blocker:
         text = (
-            f"leases or ends deletion jobs as {worker_id}, and is no pod or host of the plan. "
+            f"leases or ends deletion jobs as {worker_id}, and no proof or sign-off covers that. "
             "Make sure that it is stopped, then sign for it"
         )
-        return _blocker(Reason.UNDECLARED_WORKER, f"Host/{host}", text, self._sign_host(host))
+        command = self._sign_host(host, "--worker", worker_id)
+        return _blocker(Reason.UNDECLARED_WORKER, f"Host/{host}", text, command)
 
     def active_after_stop(self, runs_on: str, host: str, worker_id: str) -> Blocker:
         text = (
-            f"counts as stopped, but {worker_id} has ended a job since. "
+            f"counts as stopped, but {worker_id} has leased or ended a job since. "
             "Find and stop that process, then sign for it"
         )
-        return _blocker(Reason.ACTIVE_AFTER_STOP, runs_on, text, self._sign_host(host))
+        command = self._sign_host(host, "--worker", worker_id)
+        return _blocker(Reason.ACTIVE_AFTER_STOP, runs_on, text, command)
 
     def policy_not_enforced(self, policy: str, why: str, *, self_clearing: bool) -> Blocker:
         return _blocker(
@@ -180,8 +194,17 @@ class Blockers:
         return _blocker(Reason.NODE_LOST, f"Pod/{pod.name}", text, self._sign_pod(pod))
 
     def too_many_pods(self, limit: int) -> Blocker:
-        text = f"can follow at most {limit} old pods. Scale the old workloads down first"
+        text = f"can follow fewer than {limit} old pods. Scale the old workloads down first"
         return _blocker(Reason.TOO_MANY_PODS, self._self, text, self._kubectl("get", "pods"))
+
+    def workload_not_restored(self, ref: str) -> Blocker:
+        command = self._kubectl("describe", ref)
+        text = "has no pod again yet"
+        return _blocker(Reason.WORKLOAD_NOT_RESTORED, ref, text, command, self_clearing=True)
+
+    def no_workers(self) -> Blocker:
+        text = "has no replicas, so nothing is deleted. Raise spec.newWorkers.replicas"
+        return _blocker(Reason.WORKERS_NOT_READY, self._workers, text, self._edit)
 
     def workers_not_ready(self, trouble: str | None) -> Blocker:
         selector = f"{names.CUTOVER_LABEL}={self.cutover}"
@@ -202,8 +225,10 @@ class Blockers:
             "requested": "someone asked for it",
             "restored": "the database was restored or promoted, and may have lost holds or fences",
             "drift": "the database's guards were changed",
-        }[cause]
-        command = self._plugin("resume", "--reason", "REASON")
+        }.get(cause, cause)
+        command = self._plugin(
+            "resume", *["--restored"] * (cause == "restored"), "--reason", "REASON"
+        )
         return _blocker(Reason.DELETION_PAUSED, self._self, f"deletes nothing: {why}", command)
 
     def workload_returning(self, ref: str, manager: str | None) -> Blocker:
@@ -245,8 +270,8 @@ class Blockers:
     def _edit(self) -> str:
         return self._kubectl("edit", "deletioncutover", self.cutover)
 
-    def _sign_host(self, host: str) -> str:
-        return self._plugin("sign", "host-stopped", "--host", host)
+    def _sign_host(self, host: str, *words: str) -> str:
+        return self._plugin("sign", "host-stopped", "--host", host, *words)
 
     def _sign_pod(self, pod: TrackedPod) -> str:
         return self._plugin("sign", "pod-stopped", "--pod", pod.name)

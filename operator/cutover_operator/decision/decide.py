@@ -1,13 +1,14 @@
 """From what was observed to what happens next."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cutover_operator import names
-from cutover_operator.decision import after_gate, before_gate, proofs, report
-from cutover_operator.decision.actions import Action, Release, ReleasePod, SetFinalizer
-from cutover_operator.decision.step import Step
+from cutover_operator.decision import abort, after_gate, chores, record, report, stages
+from cutover_operator.decision.actions import Action
+from cutover_operator.decision.results import Acting, Done
+from cutover_operator.decision.stages import Stage
 from cutover_operator.decision.world import World
-from cutover_operator.models.status import CutoverStatus
+from cutover_operator.resources.status import Blocker, CutoverStatus, Phase
 
 
 @dataclass(frozen=True)
@@ -26,25 +27,45 @@ class Decision:
     """These depend on nothing, so they run afterwards whatever has failed."""
 
 
-def decide(world: World) -> Decision:
-    step = Step(world)
-    if world.cutover.metadata.deletion_timestamp:
-        _let_go(step)
-        return Decision(step.status, step.actions, step.chores)
-    if after_gate.has_passed(step):
-        after_gate.maintain(step)
+@dataclass(frozen=True)
+class _Progress:
+    world: World
+    phase: Phase
+    blockers: Sequence[Blocker] = ()
+    actions: Sequence[Action] = ()
+
+
+def decide(seen: World) -> Decision:
+    if seen.cutover.metadata.deletion_timestamp:
+        return Decision(seen.status, chores.let_go(seen), chores.last_wishes(seen))
+
+    if after_gate.has_passed(seen):
+        progress = _advance(record.after_gate(seen), stages.AFTER_GATE)
+        world = progress.world
+        phase = report.phase_after_gate(world, progress.phase)
+        first, last = [], chores.after_gate(world)
+        warnings = report.warnings_after_gate(world)
     else:
-        before_gate.advance(step)
-    return Decision(report.finish(step), step.actions, step.chores)
+        world = record.before_gate(seen)
+        is_aborting = abort.is_asked(world)
+        progress = _advance(world, stages.ABORT if is_aborting else stages.BEFORE_GATE)
+        world = progress.world
+        phase = report.phase_before_gate(world, progress.phase)
+        first, last = chores.first(world), chores.before_gate(world)
+        warnings = report.warnings_before_gate(world)
+
+    actions = [*first, *progress.actions]
+    blockers = [*report.standing_failure(world, [*actions, *last]), *progress.blockers]
+    status = report.finish(seen.status, world.noting({"phase": phase}), blockers, warnings)
+    return Decision(status, actions, last)
 
 
-def _let_go(step: Step) -> None:
-    """The lock stays and nothing is scaled up: deleting a cutover never starts an old worker."""
-    step.actions += [ReleasePod(pod.name, pod.uid) for pod in proofs.held(step)]
-    # Both are worth one try. Neither may hold up the deletion of a namespace.
-    if after_gate.has_passed(step):
-        after_gate.seal(step)
-    elif ticket := step.held_ticket:
-        step.chores.append(Release(ticket))
-    if names.CLEANUP_FINALIZER in step.world.cutover.metadata.finalizers:
-        step.actions.append(SetFinalizer(False))
+def _advance(world: World, table: Sequence[Stage]) -> _Progress:
+    for index, stage in enumerate(table):
+        result = stage.run(world)
+        world = world.noting(result.notes)
+        if not isinstance(result, Done):
+            foreseen = [blocker for later in table[index + 1 :] for blocker in later.foresee(world)]
+            actions = result.actions if isinstance(result, Acting) else ()
+            return _Progress(world, stage.phase, [*result.blockers, *foreseen], actions)
+    return _Progress(world, table[-1].phase)

@@ -2,22 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from cutover_operator import admission
-from cutover_operator.decision.world import Container, Pod
-from cutover_operator.models.base import Json
-from cutover_operator.models.plan import PlannedWorkload, Requirement, Terms
-from cutover_operator.models.spec import WorkloadRef
-
-BUILT_IN = {
-    "Deployment": ("apps/v1", "deployments"),
-    "StatefulSet": ("apps/v1", "statefulsets"),
-    "DaemonSet": ("apps/v1", "daemonsets"),
-    "ReplicaSet": ("apps/v1", "replicasets"),
-    "ReplicationController": ("v1", "replicationcontrollers"),
-    "CronJob": ("batch/v1", "cronjobs"),
-    "Job": ("batch/v1", "jobs"),
-    "Pod": ("v1", "pods"),
-}
+from cutover_operator.cluster import kinds, lock
+from cutover_operator.cluster.lock import Lock
+from cutover_operator.cluster.views import Container, Pod, Workload
+from cutover_operator.decision.world import World
+from cutover_operator.resources.plan import PlannedWorkload, Requirement
+from cutover_operator.resources.spec import WorkloadRef
 
 
 def selects(selector: Sequence[Requirement], labels: Mapping[str, str]) -> bool:
@@ -30,18 +20,27 @@ def selects(selector: Sequence[Requirement], labels: Mapping[str, str]) -> bool:
 
 
 def owns(workload: WorkloadRef, pod: Pod) -> bool:
-    if workload.kind == "Pod":
+    if kinds.of(workload).stop is kinds.Stop.DELETE:
         return workload.name == pod.name
-    if workload.kind in BUILT_IN:
+    if workload.kind in kinds.BUILT_IN:
         return str(workload) in pod.owners
     # Other kinds often work through a ReplicaSet or StatefulSet that is named after them.
     return any(owner.partition("/")[2] == workload.name for owner in pod.owners)
 
 
-def old_workload_of(pod: Pod, workloads: Iterable[PlannedWorkload]) -> PlannedWorkload | None:
+def reaches(workload: PlannedWorkload, other: Pod | Workload, claim: str) -> bool:
+    """Whether the lock's rule for this workload's selector denies that pod, or that one's pods."""
+    return selects(workload.selector, other.labels) and (
+        not workload.only_writers or other.writes(claim)
+    )
+
+
+def old_workload_of(
+    pod: Pod, workloads: Iterable[PlannedWorkload], claim: str
+) -> PlannedWorkload | None:
     for workload in workloads:
-        by_name = workload.kind in ("Pod", "CronJob") and owns(workload, pod)
-        if by_name or selects(workload.selector, pod.labels):
+        may_be_own = kinds.of(workload).named_by or selects(workload.selector, pod.labels)
+        if may_be_own and (reaches(workload, pod, claim) or owns(workload, pod)):
             return workload
     return None
 
@@ -57,21 +56,13 @@ def is_allowed(workload: PlannedWorkload, containers: Sequence[Container], claim
     )
 
 
-def rules(workloads: Iterable[PlannedWorkload]) -> list[admission.Rule]:
-    found = []
-    for workload in workloads:
-        env = workload.allow_with_env
-        if workload.kind == "Pod":
-            found.append(admission.Rule.bare_pod(workload.name, env))
-        if workload.kind == "CronJob":
-            found.append(admission.Rule.cron_job(workload.name, env))
-        if workload.selector:
-            selector = {"matchExpressions": [each.to_json() for each in workload.selector]}
-            found.append(admission.Rule.selecting(str(workload), selector, env))
-    return found
+def is_denied(workload: PlannedWorkload, pod: Pod, claim: str) -> bool:
+    """As a gated lock judges a pod."""
+    by_name = kinds.of(workload).named_by and owns(workload, pod)
+    is_matched = by_name or reaches(workload, pod, claim)
+    return bool(is_matched) and not is_allowed(workload, pod.containers, claim)
 
 
-def lock_for(cutover: str, terms: Terms, existing: Json | None, *, gated: bool) -> Json:
-    return admission.desired_lock(
-        cutover, terms.claim_name, rules(terms.old_workloads), gated=gated, existing=existing
-    )
+def lock_for(world: World, *, gated: bool) -> Lock:
+    rules, claim = lock.rules_for(world.old_workloads), world.plan.terms.claim_name
+    return lock.desired(world.name, claim, rules, gated=gated, existing=world.lock)

@@ -1,167 +1,200 @@
 """The plan that approvers sign, and the read-only checks on it."""
 
-from cutover_operator import names, templates
-from cutover_operator.decision import matching
-from cutover_operator.decision.step import Step
-from cutover_operator.decision.world import Pod
-from cutover_operator.models.plan import Impact, Migration, Plan, PlannedWorkload, Terms
-from cutover_operator.models.spec import OldWorkload
-from cutover_operator.models.status import Blocker
+from collections.abc import Sequence
 
-_HOW_STOPPED = {
-    "DaemonSet": "It gets a node selector that no node meets, and its pods are deleted.",
-    "CronJob": "It is suspended, and its running pods are deleted.",
-    "Job": "It is suspended, and its running pods are deleted.",
-    "Pod": "It is deleted. An abort cannot bring a bare pod back.",
-}
+from cutover_operator import names
+from cutover_operator.cluster import kinds, templates
+from cutover_operator.cluster.views import Pod
+from cutover_operator.decision import matching
+from cutover_operator.decision.world import World
+from cutover_operator.resources.plan import Impact, Migration, Plan, PlannedWorkload, Terms
+from cutover_operator.resources.spec import OldWorkload
+from cutover_operator.resources.status import Blocker
+
 # Labels that tell a workload's pods, or its releases, apart.
 _VOLATILE = ("hash", "version", "chart", "pod-name", "index", "generation", "uid", "job-name")
 
 
-def old_workloads(step: Step) -> tuple[list[PlannedWorkload], list[str]]:
-    """The spec's workloads as the cluster has them, and those that it does not have."""
-    earlier = step.status.plan.terms.old_workloads if step.status.plan and step.begun else []
-    remembered = {str(workload): workload for workload in earlier}
-    planned, missing = [], []
-    for ref in sorted(step.spec.old_workers.workloads, key=str):
-        # Once an attempt has begun a workload may go, as a bare pod must, and stay in the plan.
-        if source := step.world.workloads.get(str(ref)) or remembered.get(str(ref)):
-            planned.append(
-                PlannedWorkload(
-                    **dict(ref), selector=list(source.selector), images=list(source.images)
-                )
+def old_workloads(world: World) -> list[PlannedWorkload]:
+    """Those of the spec, as the cluster has them."""
+    # Once an attempt has begun a workload may go, as a bare pod must, and stay in the plan.
+    remembered = {str(each): each for each in world.old_workloads if world.has_begun}
+    planned = []
+    for ref in sorted(world.spec.old_workers.workloads, key=str):
+        if found := world.workloads.get(str(ref)):
+            workload = PlannedWorkload(
+                **dict(ref),
+                selector=list(found.selector),
+                only_writers=bool(found.selector and found.writes(world.claim)) or None,
+                images=list(found.images),
             )
-        elif not step.database_is_gated:
-            missing.append(str(ref))
-    return planned, missing
+            planned.append(workload)
+        elif earlier := remembered.get(str(ref)):
+            planned.append(earlier.model_copy(update=dict(ref)))
+    return planned
 
 
-def draft(step: Step, workloads: list[PlannedWorkload]) -> None:
-    """Computes the plan and its digest afresh."""
-    database, spec = step.world.database, step.spec
+def missing_workloads(world: World) -> list[str]:
+    """A cutover that adopts a migrated database needs none."""
+    found = {*world.workloads, *(str(each) for each in world.old_workloads if world.has_begun)}
+    named = sorted(map(str, world.spec.old_workers.workloads))
+    return [] if world.database_is_gated else [ref for ref in named if ref not in found]
+
+
+def draft(world: World, workloads: list[PlannedWorkload]) -> Plan:
+    database, spec, earlier = world.database, world.spec, world.status.plan
     assert database
-    pod = templates.pod_template(step.world.cutover)["spec"]
-    containers = [*pod["containers"][1:], *pod.get("initContainers", ())]
     terms = Terms(
         old_workloads=workloads,
         external_hosts=sorted(spec.old_workers.external_hosts),
-        claim_name=spec.storage.claim_name,
+        claim_name=world.claim,
         other_writers=sorted(spec.storage.other_writers, key=str),
         new_image=spec.new_workers.image,
-        sidecar_images=sorted({str(container.get("image")) for container in containers}),
+        sidecar_images=templates.outline(world.cutover).sidecar_images,
         database_identity=database.identity,
-        migrations=[
-            Migration(name=n, checksum=c) for n, c in sorted(step.world.migrations.items())
-        ],
+        takes_over_from=spec.database.take_over_from,
+        migrations=[Migration(name=n, checksum=c) for n, c in sorted(world.migrations.items())],
     )
-    earlier = step.status.plan
     # The record of what was stopped should not shrink to nothing as the pods go.
-    keep = earlier and earlier.terms == terms and step.status.locked_at
-    plan = Plan(
+    keep = earlier and earlier.terms == terms and world.status.locked_at
+    return Plan(
         terms=terms,
-        impacts=earlier.impacts if earlier and keep else [_impact(step, w) for w in workloads],
+        impacts=earlier.impacts if earlier and keep else [_impact(world, w) for w in workloads],
         queue_workers=earlier.queue_workers if earlier else [],
+        checks=earlier.checks if earlier else [],
         lapsed_attempts=database.lapsed_attempts,
         already_migrated=database.has_0104,
     )
-    step.record(plan=plan, plan_digest=terms.digest())
 
 
-def conflicts_with_new_workers(step: Step, workloads: list[PlannedWorkload]) -> list[Blocker]:
-    template = templates.pod_template(step.world.cutover)
-    labels, pod = template["metadata"]["labels"], template["spec"]
-    images = {
-        container.get("image")
-        for container in (*pod["containers"], *pod.get("initContainers", ()))
-        if container["name"] == names.WORKER_CONTAINER or container.get("volumeMounts")
-    }
+def differs_from_spec(world: World) -> bool:
+    wanted = {str(each): each.allow_with_env for each in world.spec.old_workers.workloads}
+    approved = {str(each): each.allow_with_env for each in world.old_workloads}
+    return any(
+        approved.get(ref) != env or (ref not in approved and ref in world.workloads)
+        for ref, env in wanted.items()
+    )
+
+
+def conflicts_with_new_workers(world: World) -> list[Blocker]:
+    new = templates.outline(world.cutover)
     return [
-        step.say.old_image_as_new(str(workload), image)
-        for workload in workloads
+        world.say.old_image_as_new(str(workload), image)
+        for workload in world.old_workloads
         for image in workload.images
-        if image in images
+        if image in new.images_with_a_volume
     ] + [
-        step.say.selector_too_wide(str(workload), "the new workers")
-        for workload in workloads
-        if matching.selects(workload.selector, labels)
+        world.say.selector_too_wide(str(workload), "the new workers")
+        for workload in world.old_workloads
+        if matching.selects(workload.selector, new.labels)
     ]
 
 
-def costly_to_stop(step: Step, workloads: list[PlannedWorkload]) -> list[Blocker]:
-    found = filter(None, (step.world.workloads.get(str(workload)) for workload in workloads))
-    return [step.say.workload_loses_claims(each.ref) for each in found if each.loses_claims]
+def costly_to_stop(world: World) -> list[Blocker]:
+    found = filter(None, (world.workloads.get(str(each)) for each in world.old_workloads))
+    return [world.say.workload_loses_claims(each.ref) for each in found if each.loses_claims]
 
 
-def bystanders(step: Step, workloads: list[PlannedWorkload]) -> list[Blocker]:
-    """Other workloads' pods that an old selector would catch."""
-    found = {}
-    for pod in step.world.pods:
-        workload = matching.old_workload_of(pod, workloads)
-        if workload and not pod.proof and _is_foreign(step, pod, workload, workloads):
-            victim = pod.owners[-1] if pod.owners else f"Pod/{pod.name}"
-            found[str(workload)] = step.say.selector_too_wide(str(workload), victim)
-    return list(found.values())
+def bystanders(world: World) -> list[Blocker]:
+    """So that the lock denies nothing but what the plan lists, whether it has pods now or not."""
+    old = world.old_workloads
+    victims = {
+        str(workload): other.ref
+        for other in world.neighbours
+        if other.ref not in map(str, old) and (other.wants_pods or not other.replicas)
+        for workload in old
+        if matching.reaches(workload, other, world.claim)
+    }
+    for pod in world.pods:
+        workload = matching.old_workload_of(pod, old, world.claim)
+        if workload and not pod.proof and is_bystander(world, pod, workload, old):
+            victims[str(workload)] = owner_of(world, pod)
+    return [world.say.selector_too_wide(workload, victim) for workload, victim in victims.items()]
 
 
-def undeclared_writers(step: Step, workloads: list[PlannedWorkload]) -> list[Blocker]:
-    storage = step.spec.storage
-    tracked = {pod.uid for pod in step.status.pods}
-    return [
-        step.say.undeclared_writer(
-            pod.name, pod.owners[-1] if pod.owners else f"Pod/{pod.name}", storage.claim_name
-        )
-        for pod in step.world.pods
-        if pod.writes(storage.claim_name)
-        and not (pod.proof or pod.uid in tracked or _is_ours(step, pod))
-        and not matching.old_workload_of(pod, workloads)
-        and not any(matching.owns(writer, pod) for writer in storage.other_writers)
-    ]
-
-
-def place_workers(step: Step) -> None:
-    """A ReadWriteOnce volume is on one node, so workers join whoever else keeps it there."""
-    storage, current = step.spec.storage, step.status.colocate_with
-    if not step.world.single_node_claim:
-        step.record(colocate_with=None)
-        return
-    peers = [
-        {key: value for key, value in pod.labels.items() if not key.endswith(_VOLATILE)}
-        for pod in volume_holders(step)
-        if any(matching.owns(writer, pod) for writer in storage.other_writers)
-        and not any(owner.startswith("Job/") for owner in pod.owners)
-    ]
-    # A change rolls the workers, so it waits until the present choice is plainly wrong.
-    if current and storage.other_writers and (not peers or current in peers):
-        return
-    step.record(colocate_with=next(filter(None, peers), {names.CUTOVER_LABEL: step.name}))
-
-
-def volume_holders(step: Step) -> list[Pod]:
-    claim = step.spec.storage.claim_name
-    return [pod for pod in step.world.pods if claim in pod.claims and pod.node and not pod.proof]
-
-
-def _is_ours(step: Step, pod: Pod) -> bool:
-    return names.ROLE_LABEL in pod.labels and pod.labels.get(names.CUTOVER_LABEL) == step.name
-
-
-def _is_foreign(step: Step, pod: Pod, by: PlannedWorkload, old: list[PlannedWorkload]) -> bool:
+def is_bystander(
+    world: World, pod: Pod, matched_by: PlannedWorkload, old: Sequence[PlannedWorkload]
+) -> bool:
+    """A pod that an old workload's selector matches, but that is another workload's."""
     if any(matching.owns(workload, pod) for workload in old):
         return False
-    if any(matching.owns(writer, pod) for writer in step.spec.storage.other_writers):
+    if is_declared(world, pod):
         return True
-    started_by_hand = by.kind == "CronJob" and len(pod.owners) == 1 and "Job/" in pod.owners[0]
-    return bool(pod.owners) and by.kind in matching.BUILT_IN and not started_by_hand
+    is_run_by_hand = kinds.of(matched_by).is_occasional and owner_of(world, pod).startswith("Job/")
+    return bool(pod.owners) and matched_by.kind in kinds.BUILT_IN and not is_run_by_hand
 
 
-def _impact(step: Step, workload: PlannedWorkload) -> Impact:
-    found = step.world.workloads.get(str(workload))
-    pods = [p for p in step.world.pods if not p.proof and matching.old_workload_of(p, [workload])]
+def undeclared_writers(world: World) -> list[Blocker]:
+    """Their pods, and those that have none just now but will."""
+    old, claim = {str(workload) for workload in world.old_workloads}, world.claim
+    accounted = {pod.uid for pod in world.status.pods if pod.proof or pod.workload in old}
+    owners = {
+        f"Pod/{pod.name}": owner_of(world, pod)
+        for pod in world.pods
+        if is_undeclared_writer(world, pod)
+        and not (pod.proof or pod.uid in accounted)
+        and not matching.old_workload_of(pod, world.old_workloads, claim)
+    }
+    known = {*old, *owners.values(), *map(str, world.spec.storage.other_writers)}
+    owners |= {
+        other.ref: other.ref
+        for other in world.neighbours
+        if other.wants_pods and other.writes(claim) and other.ref not in known
+        if not any(matching.reaches(workload, other, claim) for workload in world.old_workloads)
+    }
+    return [world.say.undeclared_writer(ref, owner, claim) for ref, owner in owners.items()]
+
+
+def is_undeclared_writer(world: World, pod: Pod) -> bool:
+    is_ours = names.ROLE_LABEL in pod.labels and pod.labels.get(names.CUTOVER_LABEL) == world.name
+    return pod.writes(world.claim) and not (is_ours or is_declared(world, pod))
+
+
+def owner_of(world: World, pod: Pod) -> str:
+    """What must be stopped for the pod to stay away. An orphan's name still suggests its parent."""
+    if pod.owners and any(other.ref == pod.owners[0] for other in world.neighbours):
+        return pod.owners[0]
+    return pod.owners[-1] if pod.owners else f"Pod/{pod.name}"
+
+
+def placement(world: World) -> dict[str, str] | None:
+    """A ReadWriteOnce volume is on one node, so workers join whoever else keeps it there."""
+    if not world.single_node_claim:
+        return None
+    current, workers = world.status.colocate_with, new_workers(world)
+    peers = [
+        {key: value for key, value in pod.labels.items() if not key.endswith(_VOLATILE)}
+        for pod in volume_holders(world)
+        if is_declared(world, pod) and not any(owner.startswith("Job/") for owner in pod.owners)
+    ]
+    # A change replaces the workers, so it waits until the present choice keeps one from running.
+    are_placed = workers and not any(pod.is_unschedulable for pod in workers)
+    if current and (current in peers or (are_placed and not peers)):
+        return current
+    return next(filter(None, peers), {names.CUTOVER_LABEL: world.name})
+
+
+def volume_holders(world: World) -> list[Pod]:
+    return [pod for pod in world.pods if world.claim in pod.claims and pod.node and not pod.proof]
+
+
+def new_workers(world: World) -> list[Pod]:
+    labels = names.pod_labels(world.name, "worker").items()
+    return [p for p in world.pods if labels <= p.labels.items() and not (p.deadline or p.proof)]
+
+
+def is_declared(world: World, pod: Pod) -> bool:
+    return any(matching.owns(writer, pod) for writer in world.spec.storage.other_writers)
+
+
+def _impact(world: World, workload: PlannedWorkload) -> Impact:
+    found, stop = world.workloads.get(str(workload)), kinds.of(workload).stop
+    live = (pod for pod in world.pods if not pod.proof)
     return Impact(
         workload=str(workload),
-        replicas=found.replicas if found and workload.kind not in _HOW_STOPPED else None,
-        pods=len(pods),
-        effect=f"{_HOW_STOPPED.get(workload.kind, 'It is scaled to zero.')} {_outage(workload)}",
+        replicas=found.replicas if found and stop is kinds.Stop.SCALE else None,
+        pods=sum(bool(matching.old_workload_of(pod, [workload], world.claim)) for pod in live),
+        effect=f"{stop.value} {_outage(workload)}",
         managers=list(found.managers) if found else [],
     )
 

@@ -1,92 +1,114 @@
-"""Follows each old pod by UID until it is proven stopped."""
+"""Follows each possible old worker by its pod's UID, from first sight to proof of stop."""
 
-from cutover_operator.decision import matching, signoffs
-from cutover_operator.decision.actions import DeletePod, HoldPod, ReleasePod
-from cutover_operator.decision.step import Step
-from cutover_operator.decision.world import Pod
-from cutover_operator.models.plan import PlannedWorkload
-from cutover_operator.models.status import MAX_PODS, Blocker, Proof, SignoffRecord, TrackedPod
+from collections.abc import Sequence
+
+from cutover_operator.cluster.views import Pod
+from cutover_operator.decision import matching, planning, signoffs
+from cutover_operator.decision.world import World
+from cutover_operator.resources.plan import PlannedWorkload
+from cutover_operator.resources.status import MAX_PODS, Blocker, Proof, SignoffRecord, TrackedPod
 
 
-def track(step: Step, workloads: list[PlannedWorkload]) -> list[Blocker]:
-    """Adds the workloads' pods to status.pods, and updates the proofs of all that are there."""
-    listed = {pod.uid: pod for pod in step.world.pods}
-    seen = listed | {pod.uid: pod for pod in step.world.departed}
-    tracked = {pod.uid: pod for pod in step.status.pods}
-    for pod in seen.values():
-        if pod.uid not in tracked and (workload := matching.old_workload_of(pod, workloads)):
-            tracked[pod.uid] = TrackedPod(
-                name=pod.name,
-                uid=pod.uid,
-                workload=str(workload),
-                worker_names=list(pod.worker_names[:8]),
-            )
-    signed = signoffs.by_pod_uid(step)
+def followed(world: World, workloads: Sequence[PlannedWorkload]) -> list[TrackedPod]:
+    """The old workloads' pods and the undeclared writers, with their proofs as of now."""
+    listed = {pod.uid: pod for pod in world.pods}
+    seen = listed | {pod.uid: pod for pod in world.departed}
+    # A person's word that a workload never deletes ends the suspicion of its pods.
+    named = {str(each) for each in world.spec.old_workers.workloads}
+    harmless = {str(each) for each in world.spec.storage.other_writers} - named
+    tracked = {pod.uid: pod for pod in world.status.pods if pod.workload not in harmless}
+    for uid, pod in seen.items():
+        earlier = tracked.get(uid)
+        workload = matching.old_workload_of(pod, workloads, world.claim)
+        if workload and not planning.is_bystander(world, pod, workload, workloads):
+            tracked[uid] = _tracked(pod, str(workload), earlier)
+        elif earlier and earlier.workload in named and not planning.is_declared(world, pod):
+            continue  # It was relabelled.
+        elif planning.is_undeclared_writer(world, pod) and (earlier or not pod.proof):
+            tracked[uid] = _tracked(pod, planning.owner_of(world, pod), earlier)
+        else:
+            tracked.pop(uid, None)
+
+    signed = signoffs.by_pod_uid(world)
     pods = [
-        _judge(step, pod, seen.get(uid), uid in listed, signed.get(uid))
+        _judged(world, pod, seen.get(uid), uid in listed, signed.get(uid))
         for uid, pod in tracked.items()
     ]
     history = [pod.uid for pod in pods if pod.proof and pod.uid not in listed]
-    dropped = set(history[: max(0, len(pods) - MAX_PODS)])
-    pods = [pod for pod in pods if pod.uid not in dropped]
-    step.record(pods=pods[:MAX_PODS])
-    return [step.say.too_many_pods(MAX_PODS)] if len(pods) > MAX_PODS else []
+    dropped = set(history[: max(0, len(pods) - MAX_PODS + 1)])
+    return [pod for pod in pods if pod.uid not in dropped][:MAX_PODS]
 
 
-def unproven(step: Step) -> list[TrackedPod]:
-    return [pod for pod in step.status.pods if not pod.proof]
+def unproven(world: World) -> list[TrackedPod]:
+    return [pod for pod in world.status.pods if not pod.proof]
 
 
-def waiting_for(step: Step, *, running_too: bool) -> list[Blocker]:
-    listed = {pod.uid: pod for pod in step.world.pods}
-    blockers = []
-    for pod in unproven(step):
+def lost(world: World) -> list[Blocker]:
+    """Pods for which no kubelet will give a proof."""
+    listed = {pod.uid: pod for pod in world.pods}
+    # A full list may have left some out.
+    blockers = [world.say.too_many_pods(MAX_PODS)] if len(world.status.pods) == MAX_PODS else []
+    for pod in unproven(world):
         if pod.uid not in listed:
-            blockers.append(step.say.pod_vanished(pod))
-        elif listed[pod.uid].is_lost(step.world.now):
-            blockers.append(step.say.node_lost(pod))
-        elif running_too:
-            blockers.append(step.say.pod_still_running(pod, listed[pod.uid].grace_seconds))
+            blockers.append(world.say.pod_vanished(pod))
+        elif listed[pod.uid].is_lost(world.now):
+            blockers.append(world.say.node_lost(pod))
     return blockers
 
 
-def not_yet_deleted(step: Step) -> list[Pod]:
-    wanted = {pod.uid for pod in unproven(step)}
-    return [pod for pod in step.world.pods if pod.uid in wanted and not pod.deadline]
+def still_running(world: World) -> list[Blocker]:
+    listed = {pod.uid: pod for pod in world.pods if not pod.is_lost(world.now)}
+    waited_for = (pod for pod in _old_and_unproven(world) if pod.uid in listed)
+    return [world.say.pod_still_running(p, listed[p.uid].grace_seconds) for p in waited_for]
 
 
-def holds(step: Step) -> list[HoldPod]:
-    """Our finalizer keeps a pod's object, through a force delete too, until its kubelet reports."""
-    pods = not_yet_deleted(step)
-    return [HoldPod(pod.name, pod.uid) for pod in pods if step.finalizer not in pod.finalizers]
+def not_yet_deleted(world: World) -> list[Pod]:
+    wanted = {pod.uid for pod in _old_and_unproven(world)}
+    return [pod for pod in world.pods if pod.uid in wanted and not pod.deadline]
 
 
-def deletions(step: Step, except_of: set[str]) -> list[DeletePod]:
-    """Scaling is not enough: a relabelled pod has no controller, and a manager may scale back."""
-    pods = not_yet_deleted(step)
-    return [DeletePod(pod.name, pod.uid) for pod in pods if except_of.isdisjoint(pod.owners)]
+def kept(world: World) -> list[Pod]:
+    """Those that have our finalizer."""
+    return [pod for pod in world.pods if world.finalizer in pod.finalizers]
 
 
-def held(step: Step) -> list[Pod]:
-    return [pod for pod in step.world.pods if step.finalizer in pod.finalizers]
+def returned(world: World) -> list[Pod]:
+    """Old pods that got past the lock after the gate."""
+    claim, proven = world.plan.terms.claim_name, {p.uid for p in world.status.pods if p.proof}
+    return [
+        pod
+        for pod in world.pods
+        if not (pod.proof or pod.uid in proven)
+        and (workload := matching.old_workload_of(pod, world.old_workloads, claim))
+        and matching.is_denied(workload, pod, claim)
+    ]
 
 
-def releases(step: Step) -> list[ReleasePod]:
-    wanted = {pod.uid for pod in unproven(step)}
-    return [ReleasePod(pod.name, pod.uid) for pod in held(step) if pod.uid not in wanted]
+def _old_and_unproven(world: World) -> list[TrackedPod]:
+    """An undeclared writer is followed too, but it is not ours to stop."""
+    old = {str(workload) for workload in world.old_workloads}
+    return [pod for pod in unproven(world) if pod.workload in old]
 
 
-def _judge(
-    step: Step, tracked: TrackedPod, pod: Pod | None, listed: bool, signoff: SignoffRecord | None
+def _tracked(pod: Pod, workload: str, earlier: TrackedPod | None) -> TrackedPod:
+    # Some names, such as its address, come only once it runs.
+    names = sorted({*pod.worker_names, *(earlier.worker_names if earlier else ())})[:8]
+    if earlier:
+        return earlier.model_copy(update={"workload": workload, "worker_names": names})
+    return TrackedPod(name=pod.name, uid=pod.uid, workload=workload, worker_names=names)
+
+
+def _judged(
+    world: World, tracked: TrackedPod, pod: Pod | None, listed: bool, signoff: SignoffRecord | None
 ) -> TrackedPod:
     """What the API shows now overrules the record. The record speaks only for a pod now gone."""
     change: dict[str, object] = {"proof": None, "stopped_at": None, "signed_by": None}
     if pod and pod.proof:
-        stopped_at = pod.stopped_at or tracked.stopped_at or step.world.now
+        stopped_at = pod.stopped_at or tracked.stopped_at or world.now
         change |= {"proof": pod.proof, "stopped_at": stopped_at}
     elif not listed and tracked.proof in (Proof.TERMINATED, Proof.NEVER_SCHEDULED):
         return tracked
-    elif signoff and (not listed or (pod and pod.is_lost(step.world.now))):
+    elif signoff and (not listed or (pod and pod.is_lost(world.now))):
         change = {"proof": Proof.SIGNED, "stopped_at": signoff.signed_at}
         change["signed_by"] = signoff.signer
     return tracked.model_copy(update=change | {"node": pod.node if pod else tracked.node})

@@ -1,9 +1,15 @@
-"""Turns a step into the status that people and tools read: blockers, timeline and conditions."""
+"""The status that people and tools read: phase, blockers, warnings, timeline and conditions."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from cutover_operator.decision.step import Step
-from cutover_operator.models.status import (
+from cutover_operator.cluster import kinds
+from cutover_operator.cluster.views import Workload
+from cutover_operator.decision import abort, matching, planning, proofs
+from cutover_operator.decision.actions import Action
+from cutover_operator.decision.world import World
+from cutover_operator.resources.plan import PlannedWorkload
+from cutover_operator.resources.status import (
     MAX_BLOCKERS,
     MAX_TIMELINE,
     Blocker,
@@ -14,52 +20,104 @@ from cutover_operator.models.status import (
 )
 
 _PATIENCE = timedelta(seconds=60)
-_PATH = list(Phase)[: list(Phase).index(Phase.ACTIVE) + 1]
+_PATH: Sequence[Phase | str] = list(Phase)[: list(Phase).index(Phase.ACTIVE) + 1]
 _QUIESCED = (Phase.VERIFYING, Phase.MIGRATING, Phase.STARTING, Phase.ACTIVE, Phase.PAUSED)
 
 
-def finish(step: Step) -> CutoverStatus:
-    world, earlier = step.world, step.world.cutover.status
+def phase_before_gate(world: World, of_stage: Phase) -> Phase:
+    """That of the stage, unless an earlier pass has done what belongs to a later one."""
+    status = world.status
+    if not world.has_begun:
+        is_over = status.attempt > 1 and not abort.is_asked(world)
+        return Phase.ABORTED if is_over else Phase.AWAITING_APPROVAL
+    # Only the database can tell whether a gate that was sent has committed.
+    if of_stage == Phase.MIGRATING or (status.gate_sent and not world.sees_its_database):
+        return Phase.MIGRATING
+    if status.locked_at:
+        return Phase.QUIESCING if proofs.unproven(world) else Phase.VERIFYING
+    return Phase.QUIESCING if of_stage == Phase.QUIESCING else Phase.PREPARING
+
+
+def phase_after_gate(world: World, of_stage: Phase) -> Phase:
+    if world.status.paused:
+        return Phase.PAUSED
+    return Phase.ACTIVE if world.status.phase in (Phase.ACTIVE, Phase.PAUSED) else of_stage
+
+
+def warnings_before_gate(world: World) -> list[Blocker]:
+    count = world.database.unmatched_holds if world.database else 0
+    return [world.say.unmatched_holds(count)] if count else []
+
+
+def warnings_after_gate(world: World) -> list[Blocker]:
+    say, claim, warnings = world.say, world.plan.terms.claim_name, []
+    if doubt := world.guard_doubt:
+        warnings.append(say.policy_not_enforced("guard", doubt.message, self_clearing=False))
+    others = [each for each in world.neighbours if each.ref not in world.workloads]
+    warnings += [
+        say.workload_returning(found.ref, found.scaled_by)
+        for planned in world.old_workloads
+        for found in [*world.workloads.values(), *others]
+        if matching.reaches(planned, found, claim) or _is_denied_by_name(planned, found)
+        if found.wants_pods and not matching.is_allowed(planned, found.containers, claim)
+    ]
+    warnings += planning.undeclared_writers(world)
+    return [*warnings, say.plan_frozen()] if planning.differs_from_spec(world) else warnings
+
+
+def standing_failure(world: World, actions: Sequence[Action]) -> list[Blocker]:
+    """The last pass's failure, for as long as that action is tried again."""
     failure = world.failure
-    if failure and type(failure.action) in map(type, step.actions + step.chores):
-        step.blockers.insert(0, failure.blocker)
-    step.record(
-        observed_generation=world.cutover.metadata.generation,
-        blockers=_dated(step.blockers, earlier.blockers, world.now),
-        warnings=_dated(step.warnings, earlier.warnings, world.now),
-        timeline=_timeline(step),
+    return [failure.blocker] if failure and type(failure.action) in map(type, actions) else []
+
+
+def finish(
+    earlier: CutoverStatus, world: World, blockers: list[Blocker], warnings: list[Blocker]
+) -> CutoverStatus:
+    world = world.noting(
+        {
+            "observed_generation": world.cutover.metadata.generation,
+            "blockers": _dated(blockers, earlier.blockers, world.now),
+            "warnings": _dated(warnings, earlier.warnings, world.now),
+            "timeline": _timeline(world, earlier.attempt),
+        }
     )
-    step.record(conditions=_conditions(step))
-    return step.status
+    return world.noting({"conditions": _conditions(world)}).status
+
+
+def _is_denied_by_name(planned: PlannedWorkload, found: Workload) -> bool:
+    """A custom kind may show no pod template to judge by, so its name stands in there too."""
+    return found.ref == str(planned) and bool(kinds.of(planned).named_by or not found.labels)
 
 
 def _dated(blockers: list[Blocker], earlier: list[Blocker], now: datetime) -> list[Blocker]:
     """One for each reason and object, those that need a person first."""
     since = {(blocker.reason, blocker.object): blocker.since for blocker in earlier}
-    unique = {(blocker.reason, blocker.object): blocker for blocker in blockers}
+    unique: dict[tuple[str, str], Blocker] = {}
+    for blocker in blockers:
+        unique.setdefault((blocker.reason, blocker.object), blocker)
     dated = [b.model_copy(update={"since": since.get(key) or now}) for key, b in unique.items()]
     return sorted(dated, key=lambda blocker: blocker.self_clearing)[:MAX_BLOCKERS]
 
 
-def _timeline(step: Step) -> list[Transition]:
-    """A phase with nothing to wait for passes within one step, and is recorded all the same."""
-    status, timeline = step.status, step.status.timeline
+def _timeline(world: World, attempt: int) -> list[Transition]:
+    """A phase with nothing to wait for passes within one pass, and is recorded all the same."""
+    status, timeline = world.status, world.status.timeline
     last = timeline[-1].phase if timeline else None
-    attempt = step.world.cutover.status.attempt
     if not status.phase or (status.phase == last and attempt == status.attempt):
         return timeline
-    entered = [status.phase]
+    entered: Sequence[Phase | str] = [status.phase]
     if status.phase in _PATH and last != Phase.PAUSED:
         start = _PATH.index(last) + 1 if last in _PATH else int(last == Phase.ABORTED)
         entered = _PATH[start : _PATH.index(status.phase) + 1] or entered
-    timeline = timeline + [Transition(phase=p, at=step.world.now, attempt=attempt) for p in entered]
+    timeline = timeline + [Transition(phase=p, at=world.now, attempt=attempt) for p in entered]
     # The way to the gate is evidence, so years of pauses must not push it out.
     half = MAX_TIMELINE // 2
     return timeline if len(timeline) <= MAX_TIMELINE else timeline[:half] + timeline[-half:]
 
 
-def _conditions(step: Step) -> list[Condition]:
-    status, now = step.status, step.world.now
+def _conditions(world: World) -> list[Condition]:
+    status, now = world.status, world.now
     stuck = [
         blocker
         for blocker in status.blockers

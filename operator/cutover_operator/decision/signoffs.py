@@ -1,162 +1,116 @@
 """Which sign-offs count. Admission has already tied each to its signer and to an RBAC verb."""
 
-from cutover_operator.decision.step import Step
-from cutover_operator.models.signoff import CutoverSignoff, SignoffType
-from cutover_operator.models.status import (
-    MAX_SIGNOFFS,
-    Blocker,
-    SignoffRecord,
-    SignoffState,
-)
+from collections.abc import Sequence
+
+from cutover_operator.decision.world import World
+from cutover_operator.hosts import goes_by
+from cutover_operator.resources.signoff import CutoverSignoff, SignoffSpec, SignoffType
+from cutover_operator.resources.status import MAX_SIGNOFFS, Blocker, SignoffRecord, SignoffState
+
+Records = list[SignoffRecord]
 
 _SWITCHES = (SignoffType.PAUSE, SignoffType.RESUME)
 _REQUESTS = (*_SWITCHES, SignoffType.ABORT)
-# These only ever hold deletion back, so a plan that has just changed must not void them.
+# These only ever keep files, so a plan that has just changed must not void them.
 _FOR_ANY_PLAN = (SignoffType.PAUSE, SignoffType.ABORT)
-_UNGUARDED = "It was made while admission was not known to check signers."
-_PREMATURE = "It was made while the pod's kubelet could still report."
-# These describe the moment of signing, so nothing that happens later redeems them.
-_VOID = (_UNGUARDED, _PREMATURE)
 
 
-def review(step: Step, *, frozen: bool = False) -> None:
-    """Updates status.signoffs. After the gate, `frozen` keeps the approvals as they were."""
-    known = {record.uid: record for record in step.status.signoffs}
-    doubt = step.world.guard_doubt
-    # No dry run speaks for the time before the operator first saw this cutover.
-    unguarded = (doubt and doubt.admitted) or step.world.cutover.status.phase is None
+def reviewed(world: World, *, after_gate: bool) -> Records:
+    """Each sign-off with its state. One that is ignored once is ignored for good."""
+    known = {record.uid: record for record in world.status.signoffs}
     # What has had an effect stays on record when its object is deleted. An approval is withdrawn.
     records = {
         uid: record
         for uid, record in known.items()
-        if record.state != SignoffState.IGNORED and (frozen or record.type in _REQUESTS)
+        if record.state != SignoffState.IGNORED and (after_gate or record.type in _REQUESTS)
     }
-    for signoff in sorted(step.world.signoffs, key=_age):
+    for signoff in sorted(world.signoffs, key=_age):
         uid = signoff.metadata.uid
-        record = known.get(uid)
-        if record and (frozen or record.type in _REQUESTS or record.note in _VOID):
+        if record := known.get(uid):
+            is_approval = record.state == SignoffState.COUNTED and record.type not in _REQUESTS
+            records[uid] = (
+                _rejudged(world, signoff, record) if is_approval and not after_gate else record
+            )
+        elif not _was_dropped(world, signoff) and (record := _judged(world, signoff, after_gate)):
             records[uid] = record
-        elif record:
-            records[uid] = _judge_again(step, signoff, record)
-        elif unguarded:
-            records[uid] = _record(signoff, SignoffState.IGNORED, _UNGUARDED)
-        elif _is_for_a_watched_pod(step, signoff):
-            records[uid] = _record(signoff, SignoffState.IGNORED, _PREMATURE)
-        elif not doubt:
-            records[uid] = _judge(step, signoff, frozen)
     order = {uid: index for index, uid in enumerate(known)}
     ordered = sorted(records.values(), key=lambda r: (r.signed_at, order.get(r.uid, len(order))))
-    step.record(signoffs=_bounded(ordered))
+    return _bounded(_with_requests_settled(world, ordered, after_gate))
 
 
-def counted(step: Step, kind: SignoffType) -> list[SignoffRecord]:
-    return _having(step, SignoffState.COUNTED, kind)
+def having(records: Records, state: SignoffState, *kinds: SignoffType) -> Records:
+    return [record for record in records if record.state == state and record.type in kinds]
 
 
-def pending(step: Step, *kinds: SignoffType) -> list[SignoffRecord]:
-    return _having(step, SignoffState.PENDING, *kinds)
+def marked(
+    records: Records, chosen: Records, state: SignoffState, note: str | None = None
+) -> Records:
+    uids, change = {record.uid for record in chosen}, {"state": state, "note": note}
+    return [each.model_copy(update=change) if each.uid in uids else each for each in records]
 
 
-def mark(
-    step: Step, records: list[SignoffRecord], state: SignoffState, note: str | None = None
-) -> None:
-    if uids := {record.uid for record in records}:
-        change = {"state": state, "note": note}
-        step.record(
-            signoffs=[
-                record.model_copy(update=change) if record.uid in uids else record
-                for record in step.status.signoffs
-            ]
-        )
+def pending_switch(records: Records) -> SignoffRecord | None:
+    """The Pause or Resume that has yet to take effect."""
+    return next(reversed(having(records, SignoffState.PENDING, *_SWITCHES)), None)
 
 
-def pending_switch(step: Step) -> SignoffRecord | None:
-    """The newest Pause or Resume, if it has yet to take effect. It overrides all earlier ones."""
-    switches = [
-        record
-        for record in step.status.signoffs
-        if record.type in _SWITCHES and record.state != SignoffState.IGNORED
-    ]
-    overridden = [record for record in switches[:-1] if record.state == SignoffState.PENDING]
-    mark(step, overridden, SignoffState.IGNORED, "A later Pause or Resume overrides it.")
-    return switches[-1] if switches and switches[-1].state == SignoffState.PENDING else None
-
-
-def settle_early_resume(step: Step) -> None:
-    """Before the gate a Resume cancels a waiting Pause. It must not linger to lift a later one."""
-    switch = pending_switch(step)
-    if switch and switch.type == SignoffType.RESUME:
-        if step.world.database and step.world.database.paused:
-            mark(
-                step, [switch], SignoffState.IGNORED, "This cutover has yet to adopt the database."
-            )
-        else:
-            mark(step, [switch], SignoffState.APPLIED)
-
-
-def missing(step: Step) -> list[Blocker]:
-    release = {record.signer for record in counted(step, SignoffType.RELEASE)}
-    security = {record.signer for record in counted(step, SignoffType.SECURITY)}
-    hosts = {(record.subject or "").lower() for record in counted(step, SignoffType.HOST_STOPPED)}
+def missing(world: World) -> list[Blocker]:
+    release = {record.signer for record, _ in _counted(world, SignoffType.RELEASE)}
+    security = {record.signer for record, _ in _counted(world, SignoffType.SECURITY)}
     blockers = [
-        step.say.signoff_missing(kind)
+        world.say.signoff_missing(kind)
         for kind, signers in ((SignoffType.RELEASE, release), (SignoffType.SECURITY, security))
         if not signers
     ]
-    if not blockers and step.world.two_people and len(release | security) < 2:
-        blockers.append(step.say.second_approver_needed(*release))
-    return blockers + [
-        step.say.host_signoff_missing(host)
-        for host in step.spec.old_workers.external_hosts
-        if host.lower() not in hosts
+    if not blockers and world.two_people and len(release | security) < 2:
+        blockers.append(world.say.second_approver_needed(*release))
+    vouched, hosts = vouched_hosts(world), world.spec.old_workers.external_hosts
+    return blockers + [world.say.host_signoff_missing(h) for h in hosts if h not in vouched]
+
+
+def vouched_hosts(world: World) -> set[str]:
+    signed = {(spec.host or "").lower() for _, spec in _counted(world, SignoffType.HOST_STOPPED)}
+    return {host for host in world.spec.old_workers.external_hosts if host.lower() in signed}
+
+
+def for_worker(world: World, worker_id: str, all_ids: Sequence[str]) -> Records:
+    """Those that list it. One with no list at all counts if no other worker goes by its host."""
+
+    def is_alone_on(host: str) -> bool:
+        return [each for each in all_ids if goes_by(each, host)] == [worker_id]
+
+    return [
+        record
+        for record, spec in _counted(world, SignoffType.HOST_STOPPED)
+        if (is_alone_on(spec.host or "") if spec.workers is None else worker_id in spec.workers)
     ]
 
 
-def by_pod_uid(step: Step) -> dict[str | None, SignoffRecord]:
+def by_pod_uid(world: World) -> dict[str | None, SignoffRecord]:
     """The newest PodStopped that counts, for each pod."""
-    pods = {signoff.metadata.uid: signoff.spec.pod_uid for signoff in step.world.signoffs}
-    return {pods.get(record.uid): record for record in counted(step, SignoffType.POD_STOPPED)}
+    return {spec.pod_uid: record for record, spec in _counted(world, SignoffType.POD_STOPPED)}
 
 
-def _having(step: Step, state: SignoffState, *kinds: SignoffType) -> list[SignoffRecord]:
-    return [r for r in step.status.signoffs if r.state == state and r.type in kinds]
+def _counted(world: World, kind: SignoffType) -> list[tuple[SignoffRecord, SignoffSpec]]:
+    specs = {signoff.metadata.uid: signoff.spec for signoff in world.signoffs}
+    records = having(world.status.signoffs, SignoffState.COUNTED, kind)
+    return [(record, specs[record.uid]) for record in records if record.uid in specs]
 
 
-def _is_for_a_watched_pod(step: Step, signoff: CutoverSignoff) -> bool:
-    world = step.world
-    return any(p.uid == signoff.spec.pod_uid and not p.is_lost(world.now) for p in world.pods)
-
-
-def _judge(step: Step, signoff: CutoverSignoff, frozen: bool) -> SignoffRecord:
-    spec = signoff.spec
-    note = None
-    if spec.cutover_uid != step.world.cutover.metadata.uid:
-        note = "It is for an earlier cutover of this name."
-    elif spec.attempt != step.status.attempt:
-        note = "It is for another attempt."
-    elif spec.plan_digest != step.status.plan_digest and spec.type not in _FOR_ANY_PLAN:
-        note = "It is for another plan."
-    elif spec.type in _REQUESTS:
-        return _record(signoff, SignoffState.PENDING)
-    elif frozen:
+def _judged(world: World, signoff: CutoverSignoff, after_gate: bool) -> SignoffRecord | None:
+    """A sign-off that is new to us. None while a dry run cannot tell whether it was checked."""
+    spec, doubt = signoff.spec, world.guard_doubt
+    note: str | None
+    # No dry run speaks for the time before the operator first saw this cutover.
+    if (doubt and doubt.admitted) or world.status.phase is None:
+        note = "It was made while admission was not known to check signers."
+    elif _is_for_a_watched_pod(world, spec):
+        note = "It was made while the pod's kubelet could still report."
+    elif doubt or not isinstance(spec.type, SignoffType):
+        return None
+    elif not (note := _mismatch(world, spec)) and after_gate and spec.type not in _REQUESTS:
         note = "It came after the gate."
-    return _record(signoff, SignoffState.IGNORED if note else SignoffState.COUNTED, note)
-
-
-def _judge_again(step: Step, signoff: CutoverSignoff, earlier: SignoffRecord) -> SignoffRecord:
-    """An approval that once counted is the evidence for what was done under it."""
-    record = _judge(step, signoff, frozen=False)
-    if record.state == earlier.state:
-        return earlier
-    if record.state == SignoffState.COUNTED:
-        return record
-    aborted = record.attempt != step.status.attempt
-    until = f"attempt {record.attempt} was aborted" if aborted else "the plan changed"
-    return record.model_copy(update={"note": f"It counted until {until}."})
-
-
-def _record(signoff: CutoverSignoff, state: SignoffState, note: str | None = None) -> SignoffRecord:
-    spec = signoff.spec
+    state = SignoffState.PENDING if spec.type in _REQUESTS else SignoffState.COUNTED
     assert signoff.metadata.creation_timestamp
     return SignoffRecord(
         name=signoff.metadata.name,
@@ -168,9 +122,59 @@ def _record(signoff: CutoverSignoff, state: SignoffState, note: str | None = Non
         plan_digest=spec.plan_digest,
         subject=spec.host or spec.pod_name,
         reason=spec.reason,
-        state=state,
+        state=SignoffState.IGNORED if note else state,
         note=note,
     )
+
+
+def _rejudged(world: World, signoff: CutoverSignoff, record: SignoffRecord) -> SignoffRecord:
+    """An approval that once counted is the evidence for what was done under it."""
+    if _is_for_a_watched_pod(world, signoff.spec):
+        until = "the pod's kubelet reported again"
+    elif not _mismatch(world, signoff.spec):
+        return record
+    elif record.attempt != world.status.attempt:
+        until = f"attempt {record.attempt} was aborted"
+    else:
+        until = "the plan changed"
+    return marked([record], [record], SignoffState.IGNORED, f"It counted until {until}.")[0]
+
+
+def _is_for_a_watched_pod(world: World, spec: SignoffSpec) -> bool:
+    pods = (pod for pod in world.pods if pod.uid == spec.pod_uid)
+    return any(not (pod.proof or pod.is_lost(world.now)) for pod in pods)
+
+
+def _mismatch(world: World, spec: SignoffSpec) -> str | None:
+    if spec.cutover_uid != world.cutover.metadata.uid:
+        return "It is for an earlier cutover of this name."
+    if spec.attempt != world.status.attempt:
+        return "It is for another attempt."
+    if spec.plan_digest != world.status.plan_digest and spec.type not in _FOR_ANY_PLAN:
+        return "It is for another plan."
+    return None
+
+
+def _with_requests_settled(world: World, records: Records, after_gate: bool) -> Records:
+    """Ends each request that needs no action."""
+    switches = [r for r in records if r.type in _SWITCHES and r.state != SignoffState.IGNORED]
+    overridden = having(switches[:-1], SignoffState.PENDING, *_SWITCHES)
+    note = "A later Pause or Resume overrides it."
+    records = marked(records, overridden, SignoffState.IGNORED, note)
+
+    if after_gate or world.database_is_gated or world.lock_is_gated:
+        aborts = [r for r in records if r.type == SignoffType.ABORT]
+        open_ones = [r for r in aborts if r.state in (SignoffState.PENDING, SignoffState.COUNTED)]
+        note = "The gate has passed, so old workers cannot return. Pause deletion instead."
+        records = marked(records, open_ones, SignoffState.IGNORED, note)
+    if after_gate:
+        return records
+    # Before the gate a Resume only cancels a Pause. It must not linger to lift a later one.
+    resumes = having(records, SignoffState.PENDING, SignoffType.RESUME)
+    if world.database and world.database.paused:
+        note = "This cutover has yet to adopt the database."
+        return marked(records, resumes, SignoffState.IGNORED, note)
+    return marked(records, resumes, SignoffState.APPLIED)
 
 
 def _age(signoff: CutoverSignoff) -> tuple[int, str]:
@@ -179,8 +183,15 @@ def _age(signoff: CutoverSignoff) -> tuple[int, str]:
     return len(version), version
 
 
-def _bounded(records: list[SignoffRecord]) -> list[SignoffRecord]:
+def _bounded(records: Records) -> Records:
     """Drops the oldest records that no longer matter."""
-    spare = [r.uid for r in records if r.state != SignoffState.COUNTED and r.note not in _VOID]
+    spare = [record.uid for record in records if record.state != SignoffState.COUNTED]
     dropped = set(spare[: max(0, len(records) - MAX_SIGNOFFS)])
     return [record for record in records if record.uid not in dropped][-MAX_SIGNOFFS:]
+
+
+def _was_dropped(world: World, signoff: CutoverSignoff) -> bool:
+    """It must not be taken for a new one."""
+    records, made = world.status.signoffs, signoff.metadata.creation_timestamp
+    spare = [record.signed_at for record in records if record.state != SignoffState.COUNTED]
+    return len(records) == MAX_SIGNOFFS and bool(spare and made and made <= min(spare))

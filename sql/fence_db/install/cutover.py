@@ -3,15 +3,16 @@
 A ticket of None is the command line.
 """
 
+import json
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 
 from fence_db import scripts
 from fence_db.connection import Database
 from fence_db.errors import Refused
-from fence_db.facts import Ticket
+from fence_db.facts import StoppedWorker, Ticket
 from fence_db.install import grants, indexes, migrations, routines
 from fence_db.observe import schema
 from fence_db.observe.state import observe_schema
@@ -50,9 +51,10 @@ _RECORD_0104 = f"insert into cloud_schema_migrations values ('{scripts.VERSION_0
 
 # Refusals first, so that a crash before the gate casts no doubt on the fences made here.
 _TAKE_OVER_QUEUE = """
-    select record_refusals(); select keep_changed_names(); select quarantine_leases(%s::text[])
+    select record_refusals(); select keep_changed_names(); select quarantine_leases(%s, %s)
 """
 _TAKE_OVER_FIRST_RELEASE = """
+    select lengthen_earlier_epoch();
     select keep_earlier_overflow(); select trace_earlier_transfers(); select note_fence_owners()
 """
 
@@ -97,9 +99,13 @@ def mark_prepared(db: Database, ticket: Ticket | None) -> None:
 
 
 def gate(
-    db: Database, ticket: Ticket | None, stopped: Iterable[str], *, check_grants: bool = True
+    db: Database,
+    ticket: Ticket | None,
+    stopped: Iterable[StoppedWorker],
+    *,
+    check_grants: bool = True,
 ) -> None:
-    """Apply 0104 in one transaction. A live lease of a worker not in `stopped` refuses it."""
+    """Apply 0104 in one transaction. A live lease that `stopped` does not cover refuses it."""
     with as_owner(db):
         stage = db.one(_LOCK_STATE).stage
         if ticket or stage != "gated":
@@ -117,7 +123,7 @@ def gate(
         db.run("select commit_durably(); select lock_tables()")
         if not is_theirs:
             db.run(_PUBLISH_STAGED + scripts.application("0104_functions") + _RECORD_0104)
-        db.run(_TAKE_OVER_QUEUE, [list(stopped)])
+        db.run(_TAKE_OVER_QUEUE, [json.dumps(list(map(asdict, stopped)), default=str), not ticket])
         db.run(scripts.application("0104_triggers"))
         routines.arm(db)
         db.run(_MARK_GATED)
@@ -142,10 +148,10 @@ def pause(db: Database, ticket: Ticket, by: str) -> None:
         pauses.pause(db, None, by)
 
 
-def resume(db: Database, ticket: Ticket, by: str) -> None:
+def resume(db: Database, ticket: Ticket, by: str, *, restored: bool = False) -> None:
     with db.transaction():
         db.run(_REQUIRE_TICKET, _fields(ticket))
-        pauses.lift(db, None, by)
+        pauses.lift(db, None, by, restored=restored)
     pauses.wake(db, "deletion_paused")
 
 

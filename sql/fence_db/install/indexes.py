@@ -17,6 +17,7 @@ _INDEXES = {
     "deletion_cutover_artifact_file_idx": (
         "public.artifacts (deletion_cutover.path_key(lower(storage_path)))"
     ),
+    "deletion_cutover_artifact_upload_idx": "public.artifacts (uploaded_at)",
     "deletion_cutover_login_idx": (
         "public.installations (deletion_cutover.tenant_name(account_login))"
     ),

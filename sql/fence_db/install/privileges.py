@@ -49,6 +49,7 @@ NEEDS = [
     Need("worker", "insert delete", "former_claims", "Keep a file's owners until it is erased"),
     Need("worker", "select insert delete", "symlinks", "Find a file's other paths"),
     Need("worker", "select insert update delete", "parked_jobs absences", "Set jobs aside"),
+    Need("worker", "select insert delete", "lone_absences", "Count absent files"),
     Need("worker", "update", "artifact_deletion_jobs", "Lease and end jobs", JOB_PROGRESS),
     Need("worker", "select insert", "artifact_unlink_fences audit_events", "Fence and audit"),
     Need("worker", "update", "artifact_unlink_fences", "Settle", "settled_at outcome"),

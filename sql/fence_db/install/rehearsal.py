@@ -5,7 +5,7 @@ from contextlib import suppress
 from fence_db import scripts
 from fence_db.connection import Database
 from fence_db.errors import Refused
-from fence_db.facts import Problem, Rehearsal
+from fence_db.facts import DatabaseFacts, Problem, Rehearsal
 from fence_db.install import cutover, grants, scratch
 from fence_db.observe import schema
 from fence_db.observe.state import observe_schema
@@ -38,16 +38,21 @@ def rehearse(db: Database) -> Rehearsal:
     facts = observe_schema(db)
     if facts.problems:
         return Rehearsal(failures=list(facts.problems))
-    is_ready = facts.stage in ("prepared", "gated") and not facts.outdated
-    unready = "a worker's batch and its grants: rehearse again after `fence-db prepare`"
-    if not _may_migrate(db):
-        others = Rehearsal(skipped=["prepare and the gate: rehearse with the migrator's login too"])
-        if not is_ready:
-            message = "only the migrator's login can rehearse before `fence-db prepare`"
-            return Rehearsal(failures=[Problem("NotPrepared", message)])
-        return of_worker(db) + others
+    if _may_migrate(db):
+        return of_migrator(db)
+    if not _is_ready(facts):
+        message = "only the migrator's login can rehearse before `fence-db prepare`"
+        return Rehearsal(failures=[Problem("NotPrepared", message)])
+    others = Rehearsal(skipped=["prepare and the gate: rehearse with the migrator's login too"])
+    return of_worker(db) + others
+
+
+def of_migrator(db: Database) -> Rehearsal:
     found = Rehearsal(failures=of_cutover(db) + grants.problems(db))
-    return found + (_of_batch_as_worker_role(db) if is_ready else Rehearsal(skipped=[unready]))
+    if _is_ready(observe_schema(db)) and _may_migrate(db):
+        return found + _of_batch_as_worker_role(db)
+    unready = "a worker's batch and its grants: rehearse again after `fence-db prepare`"
+    return found + Rehearsal(skipped=[unready])
 
 
 def of_cutover(db: Database) -> list[Problem]:
@@ -67,6 +72,10 @@ def of_cutover(db: Database) -> list[Problem]:
 def of_worker(db: Database) -> Rehearsal:
     """A worker's grants on our tables, and its batch on the application's."""
     return Rehearsal(failures=grants.own_problems(db)) + batch.rehearse(db)
+
+
+def _is_ready(facts: DatabaseFacts) -> bool:
+    return facts.stage in ("prepared", "gated") and not facts.outdated
 
 
 def _may_migrate(db: Database) -> bool:

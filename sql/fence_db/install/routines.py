@@ -33,6 +33,10 @@ _UNUSED_TRIGGER_FUNCTIONS = """
         and oid not in (select tgfoid from pg_trigger)
 """
 
+# lock_key(261). PostgreSQL fails a GRANT on a function that another transaction is replacing, so
+# the roles file takes it too.
+_WAIT_FOR_GRANTS = "select pg_advisory_xact_lock(7234307576654295301)"
+
 # The application queues behind a waiting DROP TRIGGER.
 _GIVE_WAY = "set local lock_timeout = '200ms';"
 _RECORD = "update state set routines_checksum = %s, routines_release = %s"
@@ -40,6 +44,7 @@ _RECORD = "update state set routines_checksum = %s, routines_release = %s"
 
 def install(db: Database) -> None:
     """In place, so that a function keeps its grants and a running worker goes on calling it."""
+    db.run(_WAIT_FOR_GRANTS)
     _, *parts = _DEFINITION.split(scripts.routines())
     with _dropping_what_is_not_rewritten(db, _FUNCTIONS):
         for name, definition in zip(parts[::2], parts[1::2], strict=True):

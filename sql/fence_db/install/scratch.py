@@ -12,7 +12,7 @@ from functools import cached_property
 from fence_db import scripts
 from fence_db.connection import Database, Rows, Values
 from fence_db.errors import Refused
-from fence_db.facts import Problem
+from fence_db.facts import Problem, StoppedWorker
 from fence_db.install import cutover, indexes
 from fence_db.observe import inventory, schema, state
 from fence_db.protocol import audit, fences, holds, pauses, volumes, witness
@@ -146,9 +146,10 @@ def _prepare(db: Database) -> None:
 
 def _gate(db: Database) -> None:
     db.run(_OLD_CLAIM)
-    state.observe(db)
+    traces = state.observe(db).workers
+    stopped = [StoppedWorker(t.worker_id, t.lease_expires_at) for t in traces if t.lease_expires_at]
     # Nobody has grants on the copies.
-    cutover.gate(db, None, ["old"], check_grants=False)
+    cutover.gate(db, None, stopped, check_grants=False)
 
 
 def _settle_by_hand(db: Database) -> None:

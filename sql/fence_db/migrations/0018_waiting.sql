@@ -14,6 +14,15 @@ create table absences (
 );
 create index on absences (at) where not doubted;
 
+-- Jobs whose file was absent from a directory that has others, since a job's file was last there.
+create table lone_absences (
+    job_id text primary key,
+    directory bigint not null,
+    at timestamptz not null default now()
+);
+create index on lone_absences (directory);
+create index on lone_absences (at);
+
 -- The volume that was searched for symlinks, and the one on which a person said to expect no new
 -- file. `absent_uploads` has the paths and sizes for which a worker last refused the volume.
 alter table witness

@@ -16,6 +16,10 @@ _FIND_TENANT = """
 """
 
 _PAUSE = "select deletion_cutover.pause(%s, %s, %s)"
+_CAUSE = """
+    select from deletion_cutover.state for update;
+    select deletion_cutover.pause_reason() as cause
+"""
 _RESUME = "select deletion_cutover.resume(%s, %s, %s)"
 _WAKE = "select deletion_cutover.wake(%s) as more"
 _UNPARK = "select deletion_cutover.unpark() as woken"
@@ -43,8 +47,18 @@ def pause(db: Database, tenant: str | None, by: str, reason: str | None = None) 
     db.run(_PAUSE, [tenant, by, reason])
 
 
-def lift(db: Database, tenant: str | None, by: str, reason: str | None = None) -> None:
-    db.run(_RESUME, [tenant, by, reason])
+def lift(
+    db: Database, tenant: str | None, by: str, reason: str | None = None, *, restored: bool = False
+) -> None:
+    """Only one who says `restored` ends that pause. Others may mean to end a pause of their own."""
+    with db.transaction():
+        if tenant is None and not restored and db.one(_CAUSE).cause == "restored":
+            raise Refused(
+                "Restored",
+                "the database was restored, copied or promoted, and may have lost holds. "
+                "Check that, then resume with --restored",
+            )
+        db.run(_RESUME, [tenant, by, reason])
 
 
 def wake(db: Database, deferral: str) -> None:

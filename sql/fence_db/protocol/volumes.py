@@ -25,24 +25,16 @@ _SAMPLE = """
     (select storage_path, false from public.artifact_deletion_jobs where status = 'leased' limit 20)
 """
 
-# By the application's index on runs. A file of the last minute may not show on every node yet.
+# A file of the last minute may not show on every node yet.
 _NEWEST_UPLOADS = """
     set local row_security = off;
     select mount, storage_path, bytes from (
         select mount, storage_path, bytes,
             row_number() over (partition by mount order by uploaded_at desc) as place
-        from unnest(array['standard', 'safe']) mode, lateral (
-            select id from (
-                select id from public.release_runs where trust_mode = mode
-                order by started_at desc limit 5000
-            ) recent
-            where exists (
-                select from public.artifacts
-                where run_id = recent.id and uploaded_at < now() - interval '1 minute' offset 0
-            ) limit %(runs)s
-        ) run, lateral (
+        from (
             select storage_path, bytes, uploaded_at from public.artifacts
-            where run_id = run.id and uploaded_at < now() - interval '1 minute' offset 0
+            where uploaded_at < now() - interval '1 minute'
+            order by uploaded_at desc limit %(depth)s
         ) artifact, lateral (
             select max(point) as mount from unnest(%(mounts)s::text[]) point
             where starts_with(storage_path, point || '/')
@@ -81,14 +73,14 @@ def sample_paths(db: Database) -> dict[str, bool]:
 
 
 def newest_uploads(
-    db: Database, volume: str | None, mounts: list[str], runs: int
+    db: Database, volume: str | None, mounts: list[str], depth: int
 ) -> list[dict[str, int]]:
     """For each part that has some: paths and sizes, the newest first.
 
     There are none if a person said that they go elsewhere.
     """
     by_part: defaultdict[str | None, dict[str, int]] = defaultdict(dict)
-    values = {"volume": volume, "mounts": mounts, "runs": runs}
+    values = {"volume": volume, "mounts": mounts, "depth": depth}
     for mount, path, size in db.run(_NEWEST_UPLOADS, values, timeout=120):
         by_part[mount].setdefault(path, size)
     return list(by_part.values())

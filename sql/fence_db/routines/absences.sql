@@ -1,12 +1,41 @@
 -- One missing file is ordinary. A run of them, with their directories, is a wrong or absent mount
 -- until a person says otherwise. The run is counted here, so that it spans batches and workers.
 
+create or replace function directory_of(path text) returns bigint language sql immutable as $$
+    select hashtextextended(regexp_replace(path, '[^/]*$', ''), 0)
+$$;
+
+-- Three absences running in one directory weigh as if it were gone too. A null finding is a file
+-- that is there, which ends the run.
+create or replace function with_runs(findings jsonb) returns jsonb language plpgsql as $$
+declare
+    absent text[] := array(select key from jsonb_each_text(findings) where value = 'absent');
+begin
+    if absent = '{}' and not exists (select from lone_absences) then
+        return findings;
+    end if;
+    delete from lone_absences where at < now() - interval '1 day';
+    insert into lone_absences (job_id, directory)
+    select id, directory_of(storage_path) from artifact_deletion_jobs where id = any(absent)
+    on conflict do nothing;
+    delete from lone_absences where directory = any(array(
+        select directory_of(storage_path) from artifact_deletion_jobs
+        where id = any(array(select key from jsonb_each_text(findings) where value is null))
+    ));
+    return findings || (
+        select coalesce(jsonb_object_agg(job_id, 'absent_with_directory'::text), '{}')
+        from lone_absences this where job_id = any(absent)
+            and exists (select from lone_absences where directory = this.directory offset 2)
+    );
+end $$;
+
 -- `findings` maps job ids to what a worker saw of their files: `absent`, `absent_with_directory`,
 -- or a cause to wait. The result maps the jobs that must wait to the cause.
 create or replace function weigh_findings(findings jsonb) returns jsonb language plpgsql as $$
 declare
     absent text[] := array(select key from jsonb_each_text(findings) where value like 'absent%');
 begin
+    findings := with_runs(findings);
     if absent <> '{}' then
         delete from absences where not doubted and at < now() - interval '1 day';
         insert into absences (job_id)

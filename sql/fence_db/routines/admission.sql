@@ -180,7 +180,7 @@ begin
         from judge(worker, array(select jsonb_object_keys(tokens)), lease)
     ), set_aside as (
         select weigh_findings(jsonb_object_agg(job_id, findings -> job_id)) as causes
-        from judged where reason is null and findings ? job_id
+        from judged where reason is null
     ), answered as materialized (
         select job_id, path, blocker, others, token, case
             when reason is not null then reason::text

@@ -127,15 +127,21 @@ begin
 end $$;
 
 -- Nobody knows whether a stopped worker unlinked the files that it had leased, so each lease
--- becomes a fence that only a person can settle.
-create or replace function quarantine_leases(stopped text[]) returns void language plpgsql as $$
+-- becomes a fence that only a person can settle. `stopped` has the workers that a proof covers.
+-- With `vouched`, a person has said that all are stopped.
+create or replace function quarantine_leases(stopped jsonb, vouched boolean) returns void
+language plpgsql as $$
 declare
-    live text := (
-        select min(lease_owner) from artifact_deletion_jobs
-        where status = 'leased' and lease_expires_at > clock_timestamp()
-            and lease_owner <> all(stopped)
-    );
+    live text;
+    certain text[];
 begin
+    select min(lease_owner) filter (where worker_id is null and lease_expires_at > clock_timestamp()),
+        array_agg(id) filter (where vouched or is_certain)
+    into live, certain from artifact_deletion_jobs
+    left join jsonb_to_recordset(stopped)
+        as proof (worker_id text, leases_end timestamptz, is_certain boolean)
+        on worker_id = lease_owner and lease_expires_at <= leases_end
+    where status = 'leased';
     if live is not null then
         perform refuse(
             'LiveLease',
@@ -151,8 +157,9 @@ begin
         from artifact_deletion_jobs job join installations on installations.id = installation_id
         where status = 'leased' and storage_driver = 'local'
             and not exists (select from is_fenced(job.id))
-        returning token
+        returning token, deletion_job_id
     )
-    insert into quarantines select token, 'cutover' from fenced;
+    -- Only this cause shows a fence's owner as stopped.
+    insert into quarantines select token, 'cutover' from fenced where deletion_job_id = any(certain);
     perform note_fence_owners();
 end $$;

@@ -3,11 +3,21 @@
 -- the order of rows, statements and cascades does not matter.
 
 create or replace function remember_name() returns trigger language plpgsql as $$
+declare
+    old_name text := tenant_name(old.account_login);
+    new_name text := coalesce(tenant_name(new.account_login), '');
 begin
     insert into former_names (subject_id, tenant)
-    select old.id, tenant_name(old.account_login)
-    where tenant_name(old.account_login) not in ('', coalesce(tenant_name(new.account_login), ''))
-    except select subject_id, tenant from former_names where subject_id = old.id;
+    select * from (
+        select old.id, old_name
+        union all
+        -- A rename reaches only an account's live installation, but the earlier ones are its too.
+        select installation, new_name from installations_once_named(old_name) installation
+        where installation <> old.id and new_name <> ''
+    ) named (subject, name)
+    where old_name not in ('', new_name) and not exists (
+        select from former_names where tenant = name and subject_id = subject offset 0
+    );
     return coalesce(new, old);
 end $$;
 

@@ -3,7 +3,8 @@
 --
 --    1. preparing       One prepare at a time. Tried, on a connection of its own.
 --    2. the state row   Prepare, gate, abort, adopting a volume, and the operator's pause and
---                       resume wait for it.
+--                       resume wait for it. Replacing the routines then waits for the grants' lock,
+--                       which is all that the roles file takes.
 --    3. the claim lock  One claim at a time. A give-back after a lost claim waits for it. So do the
 --                       gate and an upgrade, to let batches drain.
 --    4. the tables      The gate and an upgrade wait for a mode that blocks no writer, then try for

@@ -111,6 +111,13 @@ language sql stable as $$
     where name <> ''
 $$;
 
+-- Also those that have been deleted since.
+create or replace function installations_once_named(name text) returns setof text
+language sql stable as $$
+    select id from installations where tenant_name(account_login) = name and name <> ''
+    union select subject_id from former_names where tenant = name
+$$;
+
 create or replace function known_tenants() returns setof text language sql stable as $$
     select tenant_name(account_login) from installations union select tenant from former_names
 $$;

@@ -53,8 +53,7 @@ begin
             'B4403'
         );
     else
-        -- One cause at a time, so that the end of a planned pause does not hide a restore.
-        update state set paused = false, epoch = case when paused then epoch else current_epoch() end;
+        update state set paused = false, epoch = current_epoch();
     end if;
     insert into pause_log (action, tenant, actor, reason)
     values ('resume', tenant_name(login), actor, why);

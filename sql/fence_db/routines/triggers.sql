@@ -55,6 +55,8 @@ begin
     create or replace trigger a_deletion_cutover_hold_landed
         after insert or update of active, tenant_id, scope, scope_id on legal_holds for each row
         when (new.active and is_local_write()) execute function hold_landed();
+    create or replace trigger a_deletion_cutover_all_holds
+        before truncate on legal_holds when (is_local_write()) execute function doubt_holds();
 
     create or replace trigger a_deletion_cutover_fence
         before insert on artifact_unlink_fences for each row

@@ -27,3 +27,8 @@ begin
     from former_names join repositories on repositories.id = subject_id, accounts_named(tenant)
     where tenant <> '' on conflict do nothing;
 end $$;
+
+-- Its epoch was the start of today's.
+create or replace function lengthen_earlier_epoch() returns void language sql as $$
+    update state set epoch = current_epoch() where starts_with(current_epoch(), epoch || '/')
+$$;

@@ -11,11 +11,12 @@ exception when others then
     return null;
 end $$;
 
--- A physical restore or a promotion starts a timeline. A logical restore makes the table anew,
--- and a copy is another database.
+-- A physical restore or a promotion starts a timeline. A logical restore makes tables anew,
+-- ours or only the application's, and a copy is another database.
 create or replace function current_epoch() returns text language sql as $$
     select concat_ws(
-        '/', system_identifier, timeline(), 'deletion_cutover.state'::regclass::oid, pg_database.oid
+        '/', system_identifier, timeline(), 'deletion_cutover.state'::regclass::oid, pg_database.oid,
+        to_regclass('public.legal_holds')::oid, to_regclass('public.installations')::oid
     ) from pg_control_system(), pg_database where datname = current_database()
 $$;
 
@@ -70,6 +71,13 @@ begin
     update witness set parts = parts || stored;
     update state set epoch = 'rewound' where went_back;
     return went_back;
+end $$;
+
+-- Emptying the table of holds is how a restore of that table alone begins.
+create or replace function doubt_holds() returns trigger language plpgsql as $$
+begin
+    update state set epoch = 'rewound' where exists (select from legal_holds where active);
+    return null;
 end $$;
 
 -- For a begin. The connection may lead to another database than it did a moment ago.

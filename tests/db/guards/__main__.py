@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
+from hack.cluster.shell import REPOSITORY, run
 from tests.db.guards.mutants import MUTANTS
-from tests.support.cluster.shell import REPOSITORY, run
 
 # It must still pass, or the edit broke the product and any test would fail.
 CONTROL = "test_the_worker_records_a_deletion"

@@ -6,7 +6,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.cluster.shell import REPOSITORY
+from hack.cluster.shell import REPOSITORY
 
 PACKAGES = ["sql/fence_db", "worker/unlink_worker"]
 SUFFIXES = (".py", ".sql")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.cluster import shell
+from hack.cluster import shell
 from tests.support.postgres_install import program
 
 BIN = Path(sys.executable).parent

@@ -3,9 +3,9 @@
 import shutil
 import sys
 
+from hack.cluster.shell import REPOSITORY, cached, run
 from tests.db.harness.databases import prepare
 from tests.support import application, logins
-from tests.support.cluster.shell import REPOSITORY, cached, run
 
 FIRST_RELEASE = "3f7ba5c52d237b6f2f39de5dace5b0728dc7a8a4"
 

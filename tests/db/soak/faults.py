@@ -130,7 +130,9 @@ class Faults:
             world.wait_until_tried(jobs, unless=world.responder.sees_all_paused)
             for spelling in spellings:
                 seed.add_hold(site.web, spelling)
-            site.resume()
+            # 0.1.0 knows no such flag, and needs none.
+            if site.resume(exits=None).status:
+                site.resume("--restored")
             world.responder.resume_tenants()
             world.responder.decide_on_waiting_jobs()
 

@@ -2,7 +2,7 @@
 
 import yaml
 
-from tests.support.cluster.api import ApiError
+from hack.cluster.api import ApiError
 
 LOG_LINES = 30
 EVENTS = 30

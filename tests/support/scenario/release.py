@@ -6,8 +6,8 @@ from functools import cache, cached_property
 
 import yaml
 
-from tests.support.cluster.api import ApiError, is_ready
-from tests.support.cluster.shell import REPOSITORY
+from hack.cluster.api import ApiError, is_ready
+from hack.cluster.shell import REPOSITORY
 
 CHART = REPOSITORY / "manifests/chart"
 NAMESPACE = "deletion-cutover-system"
@@ -18,7 +18,7 @@ NAMESPACE_MANIFEST = {
     "metadata": {"name": NAMESPACE, "labels": RESTRICTED},
 }
 PLACEHOLDER = "release-placeholder"
-# Every release's copy is the same and binds in all namespaces, and each takes seconds to compile.
+# Each copy takes seconds to compile, so releases share one that matches in all namespaces.
 LOCK_POLICY = "shared-old-workers"
 
 
@@ -38,10 +38,11 @@ class Operator:
         here = {"kubernetes.io/hostname": self._cluster.control_plane}
         values = {"watchNamespaces": [PLACEHOLDER], "nodeSelector": here} | self._values
         rendered = _render(self._cluster, json.dumps(values, sort_keys=True))
-        rendered = rendered.replace(f"{PLACEHOLDER}-old-workers", LOCK_POLICY)
+        rendered = rendered.replace(f"{PLACEHOLDER}-old-workers-{PLACEHOLDER}", LOCK_POLICY)
         objects = json.loads(rendered.replace(PLACEHOLDER, self.name))
         for body in filter(_is_shared, objects):
             body["metadata"] = {"name": LOCK_POLICY}
+            body["spec"].get("matchConstraints", {}).pop("namespaceSelector", None)
         return objects
 
     @property

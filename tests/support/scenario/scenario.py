@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import psycopg
 
-from cutover_operator import admission
+from cutover_operator.cluster import dry_runs
+from hack.cluster.api import Api, ApiError, is_ready
+from hack.cluster.shell import STATE, run
+from hack.cluster.tools import tool
+from hack.cluster.users import write_kubeconfig
 from tests.support import policies, seed
-from tests.support.cluster.api import Api, ApiError, is_ready
-from tests.support.cluster.shell import STATE, run
-from tests.support.cluster.tools import tool
-from tests.support.cluster.users import write_kubeconfig
 from tests.support.scenario import diagnostics, manifests
 from tests.support.scenario.manifests import manifest
 from tests.support.scenario.release import RESTRICTED, Operator
@@ -56,7 +56,7 @@ class Scenario:
         self.wait("ServiceAccount", bool, "default")
         if operator:
             # A sign-off made before the policy is live never counts.
-            policies.wait_enforced(policies.as_operator(self), admission.guard_probe())
+            policies.wait_enforced(policies.as_operator(self), dry_runs.guard_probe())
 
     def start_over(self):
         """No workloads, an empty volume and a database from before 0104. Locks stay."""
@@ -95,6 +95,15 @@ class Scenario:
         self._databases.append(self.stage.new_database(self._database_name(secret)))
         url = {"DATABASE_URL": self.stage.pod_url(self._databases[-1])}
         self.api.create(manifest("v1", "Secret", secret, stringData=url))
+
+    def add_service(self, name="postgres"):
+        """The test's server under a short name, which only this namespace can resolve."""
+        ports = [{"port": self.stage.postgres.port}]
+        self.api.create(manifest("v1", "Service", name, spec={"clusterIP": "None", "ports": ports}))
+        subsets = [{"addresses": [{"ip": self.cluster.host_address}], "ports": ports}]
+        self.api.create(manifest("v1", "Endpoints", name, subsets=subsets))
+        self.wait("EndpointSlice", bool, labels={"kubernetes.io/service-name": name})
+        return name
 
     def add_volume(self, claim):
         name = self._volume_name(claim)

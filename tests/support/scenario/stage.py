@@ -9,10 +9,10 @@ import yaml
 
 from fence_db.connection import Database
 from fence_db.install.application import create_schema
+from hack.cluster import images
+from hack.cluster.api import condition
+from hack.cluster.shell import REPOSITORY, locked
 from tests.support import logins
-from tests.support.cluster import images
-from tests.support.cluster.api import condition
-from tests.support.cluster.shell import REPOSITORY, locked
 from tests.support.postgres import Postgres
 from tests.support.scenario import release
 from tests.support.scenario.scenario import Scenario

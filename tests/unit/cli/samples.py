@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from cutover_operator.models.cutover import DeletionCutover
-from cutover_operator.models.plan import Terms
+from cutover_operator.resources.cutover import DeletionCutover
+from cutover_operator.resources.plan import Terms
 
 START = datetime(2027, 1, 1, 12, tzinfo=UTC)
 TERMS = {

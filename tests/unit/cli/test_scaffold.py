@@ -2,10 +2,9 @@ from base64 import b64encode
 
 import pytest
 
-from cutover_operator import templates
-from cutover_operator.cli import lookup, scaffold
-from cutover_operator.cli.errors import Failure
-from cutover_operator.models.spec import WorkloadRef
+from cutover_operator.cluster import lookup, scaffold, templates
+from cutover_operator.errors import Failure
+from cutover_operator.resources.spec import WorkloadRef
 from tests.unit.cli.samples import cutover
 
 URL = {"name": "DATABASE_URL", "valueFrom": {"secretKeyRef": {"name": "db", "key": "url"}}}
@@ -134,7 +133,7 @@ def test_a_writer_that_looks_like_the_old_worker_is_pointed_out():
     ],
 )
 def test_kinds_are_named_as_for_kubectl(typed, kind):
-    assert (lookup.built_in(typed) or [None])[0] == kind
+    assert getattr(lookup.built_in(typed), "name", None) == kind
 
 
 def test_the_migrator_can_have_a_secret_of_its_own():

@@ -1,8 +1,8 @@
 import pytest
 
 from cutover_operator.cli import signing
-from cutover_operator.cli.errors import Failure
-from tests.unit.cli.samples import START, blocker, cutover, pod, signoff
+from cutover_operator.errors import Failure
+from tests.unit.cli.samples import START, TERMS, blocker, cutover, pod, signoff
 
 
 def outcome(record, **status):
@@ -45,3 +45,18 @@ def test_only_a_lost_pod_can_be_vouched_for():
     assert signing.lost_pod(status, "w-0").uid == "w-0-uid"
     with pytest.raises(Failure, match=r"those that do: w-0$"):
         signing.lost_pod(status, "w-1")
+
+
+def test_c20_a_host_that_several_workers_go_by_is_not_signed_for_at_once():
+    queue = [{"id": each} for each in ("vm-1", "vm-2", "db.example-7")]
+    plan = cutover(plan={"terms": TERMS, "queueWorkers": queue}).status.plan
+    assert signing.sole_worker(plan, "db") == ["db.example-7"]
+    with pytest.raises(Failure, match="vm-1, vm-2 all go by vm"):
+        signing.sole_worker(plan, "vm")
+
+
+@pytest.mark.parametrize("states", [[], ["Passed", "Running"], ["Failed", "Passed"]])
+def test_nobody_is_asked_to_sign_before_the_checks_have_passed(states):
+    checks = [{"name": "check", "state": state} for state in states]
+    with pytest.raises(Failure, match="checks have not passed"):
+        signing.require_checked(cutover(plan={"terms": TERMS, "checks": checks}))

@@ -1,18 +1,20 @@
 import pytest
 
-from cutover_operator.cli import incidents, toolbox
-from tests.unit.cli.samples import SPEC, cutover
+from cutover_operator.cli import incidents
+from cutover_operator.cluster import toolbox
+from tests.unit.cli.samples import SPEC, at, cutover
+from tests.unit.operator.builders import pod
 
 
 def test_the_toolbox_can_stand_beside_a_worker_and_is_not_taken_for_one():
     overlay = {"affinity": {"podAntiAffinity": {}}, "tolerations": [{"key": "storage"}]}
     spec = SPEC | {"newWorkers": {"image": "new", "podTemplate": {"spec": overlay}}}
-    pod = toolbox.manifest(cutover(spec=spec), "node-2", migration_login=False)
-    assert list(pod["spec"]["affinity"]) == ["nodeAffinity"]
-    assert "'values': ['node-2']" in str(pod["spec"]["affinity"])
-    assert {"key": "storage"} in pod["spec"]["tolerations"]
-    assert pod["metadata"]["labels"]["deletioncutover.io/role"] == "toolbox"
-    assert pod["spec"]["activeDeadlineSeconds"] > 0
+    made = toolbox.manifest(cutover(spec=spec), "node-2", migration_login=False)
+    assert list(made["spec"]["affinity"]) == ["nodeAffinity"]
+    assert "'values': ['node-2']" in str(made["spec"]["affinity"])
+    assert {"key": "storage"} in made["spec"]["tolerations"]
+    assert made["metadata"]["labels"]["deletioncutover.io/role"] == "toolbox"
+    assert made["spec"]["activeDeadlineSeconds"] > 0
 
 
 @pytest.mark.parametrize(
@@ -28,30 +30,18 @@ def test_only_a_new_workers_id_tells_where_it_ran(worker, expected):
 
 
 @pytest.mark.parametrize(
-    ("name", "restarts", "expected"), [("w", 0, True), ("w", 1, False), ("other", 0, False)]
+    ("began", "restarts", "is_earlier"),
+    [([0], 0, False), ([0], 1, True), ([0, 11], 1, False), ([], 1, False)],
 )
-def test_a_restarted_pod_is_no_sign_that_the_fences_owner_runs(name, restarts, expected):
-    pod = {"metadata": {"name": "w"}, "status": {"containerStatuses": [{"restartCount": restarts}]}}
-    assert incidents.is_first_run(pod, name) is expected
+def test_c28_only_fences_from_before_a_restart_are_an_earlier_runs(began, restarts, is_earlier):
+    assert incidents.is_earlier_run(list(map(at, began)), at(10), restarts) is is_earlier
 
 
-@pytest.mark.parametrize(
-    ("pod_ready", "state", "container_ready", "deleted", "live"),
-    [
-        ("True", "running", True, False, True),
-        ("False", "running", False, False, True),
-        ("False", "running", True, False, False),
-        ("False", "running", False, True, False),
-        ("False", "terminated", False, False, False),
-    ],
-    ids=["ready", "waits out a fault", "node lost", "deleted", "exited"],
-)
-def test_a_worker_that_is_not_ready_may_still_be_live(
-    pod_ready, state, container_ready, deleted, live
-):
-    status = {
-        "conditions": [{"type": "Ready", "status": pod_ready}],
-        "containerStatuses": [{"state": {state: {}}, "ready": container_ready}],
-    }
-    metadata = {"deletionTimestamp": "2026-01-01T00:00:00Z"} if deleted else {}
-    assert toolbox.is_live({"metadata": metadata, "status": status}) == live
+def test_c34_the_toolbox_goes_where_the_volume_is_now():
+    lost = pod("worker-1", node="lost", running_since=at(0))
+    web, worker = pod("web", node="web", is_ready=True), pod(is_ready=True, running_since=at(0))
+    assert toolbox.node_with("artifacts", [lost, web, worker]) == worker.node
+    assert toolbox.node_with("artifacts", [lost, web]) == "web"
+    assert toolbox.node_with("another", [web]) is None
+    unplaced = toolbox.manifest(cutover(colocateWith={"app": "web"}), None, migration_login=False)
+    assert not unplaced["spec"]["affinity"]

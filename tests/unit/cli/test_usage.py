@@ -87,6 +87,29 @@ def test_cluster_flags_stand_anywhere_and_a_silent_server_is_named(cutover, line
     assert message.endswith(f"/{context}")
 
 
+def test_c27_a_credential_plugin_that_fails_is_named_and_nothing_is_sent(cutover, kubeconfig):
+    config = yaml.safe_load(kubeconfig.read_text())
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh"}
+    plugin["args"] = ["-c", "echo the login has expired >&2; exit 3"]
+    config["users"] = [{"name": "sso", "user": {"exec": plugin}}]
+    config["contexts"][0]["context"]["user"] = "sso"
+    kubeconfig.write_text(yaml.safe_dump(config))
+    message, _ = cutover("status a")
+    assert "credential plugin failed" in message
+    assert "the login has expired" in message
+
+
+def test_c27_a_socks_proxy_gives_a_cause_and_no_traceback(cutover, kubeconfig, monkeypatch):
+    monkeypatch.setitem(sys.modules, "socks", None)
+    for name in "NO_PROXY", "no_proxy":
+        monkeypatch.delenv(name, raising=False)
+    config = yaml.safe_load(kubeconfig.read_text())
+    cluster = config["clusters"][0]["cluster"]
+    cluster["proxy-url"] = cluster["server"].replace("http", "socks5")
+    kubeconfig.write_text(yaml.safe_dump(config))
+    assert "SOCKS" in cutover("status a")[0]
+
+
 def test_an_unknown_context_is_named(cutover):
     assert "missing" in cutover("status a --context missing")[0]
 
@@ -125,7 +148,10 @@ def test_help_loads_no_slow_library():
 
 
 def test_no_plugin_command_loads_the_operators_libraries():
-    modules = loaded_by("from cutover_operator.cli import incidents, report, scaffold, signing")
+    modules = loaded_by(
+        "from cutover_operator.cli import incidents, signing, watch; "
+        "from cutover_operator.cluster import scaffold"
+    )
     assert "kubernetes" in modules
     assert modules.isdisjoint({"kopf", "psycopg", "aiohttp", "kubernetes.client.api.core_v1_api"})
 

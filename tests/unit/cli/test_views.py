@@ -3,9 +3,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from cutover_operator.cli import plan_view, report, status_view
-from cutover_operator.cli.output import show
-from cutover_operator.inventory.workloads import parse_selector
+from cutover_operator.cli.views import plan as plan_view
+from cutover_operator.cli.views import report
+from cutover_operator.cli.views import status as status_view
+from cutover_operator.cli.views.output import show
+from cutover_operator.cluster.workloads import parse_selector
 from tests.unit.cli.samples import DIGEST, TERMS, at, blocker, cutover, pod, ready, signoff
 
 AWKWARD = st.lists(
@@ -155,3 +157,23 @@ def test_no_reason_or_signer_changes_the_reports_structure(text):
 @pytest.mark.parametrize("text", ["a | b", "`a`` b`", "<img src=x> @team", "C:\\ü *b* &lt;"])
 def test_the_report_quotes_a_reason_word_for_word(text):
     assert text in [each.content for each in tokens(text) if each.type == "code_inline"]
+
+
+def test_c24_what_a_newer_operator_wrote_is_shown_as_text(shown):
+    terms = TERMS | {"newTerm": "signed too"}
+    newer = cutover(
+        phase="Rehearsing",
+        paused="legal",
+        newField=1,
+        plan={"terms": terms, "checks": [{"name": "Scan", "state": "Queued"}]},
+        blockers=[blocker("BrandNewReason", "Pod/a", newField=1)],
+        pods=[pod("w-0", "NodeFenced")],
+        signoffs=[signoff("Audit", "Noted")],
+        timeline=[{"phase": "Rehearsing", "at": at(0), "attempt": 1}],
+    )
+    plan = newer.status.plan
+
+    assert "BrandNewReason" in str(shown(status_view.render(newer, at(1))))
+    assert "signed too" in str(shown(plan_view.render(newer, plan)))
+    assert "NodeFenced" in report.render(newer, at(1))
+    assert plan.terms.to_json()["newTerm"] == "signed too"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.cluster.shell import REPOSITORY, run
-from tests.support.cluster.tools import tool
-from tests.support.manifests import CHART, MANIFESTS
+from hack.cluster.shell import REPOSITORY, run
+from hack.cluster.tools import tool
+from hack.manifests import CHART, MANIFESTS
 
 CASES = Path(__file__).with_name("alert_cases.yaml")
 RULES = yaml.safe_load((MANIFESTS / "alerts.yaml").read_text())["groups"][0]["rules"]

@@ -4,10 +4,10 @@ import re
 import pytest
 import yaml
 
-from tests.support import manifests
-from tests.support.cluster.shell import REPOSITORY, CommandFailed, run
-from tests.support.cluster.tools import tool
-from tests.support.manifests import CHART, MANIFESTS
+from hack import manifests
+from hack.cluster.shell import REPOSITORY, CommandFailed, run
+from hack.cluster.tools import tool
+from hack.manifests import CHART, MANIFESTS
 
 PRODUCTION = MANIFESTS / "examples/values-production.yaml"
 

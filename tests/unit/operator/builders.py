@@ -3,14 +3,15 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from cutover_operator.cluster.pods import read_pod
+from cutover_operator.cluster.views import Container, Workload
 from cutover_operator.decision.blockers import Blockers
-from cutover_operator.decision.world import Workload, World
-from cutover_operator.inventory.pods import read_pod
-from cutover_operator.models.cutover import DeletionCutover
-from cutover_operator.models.plan import Requirement
-from cutover_operator.models.reasons import Reason
-from cutover_operator.models.signoff import CutoverSignoff
-from fence_db.facts import DatabaseFacts
+from cutover_operator.decision.world import World
+from cutover_operator.resources.cutover import DeletionCutover
+from cutover_operator.resources.plan import Requirement
+from cutover_operator.resources.reasons import Reason
+from cutover_operator.resources.signoff import CutoverSignoff
+from fence_db.facts import DatabaseFacts, Rehearsal
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 OWNER = "app/artifacts/cutover-uid"
@@ -18,6 +19,7 @@ OLD = "Deployment/worker"
 MIGRATIONS = {"0001": "checksum"}
 DATABASE_DOWN = Blockers("app", "artifacts").database(Reason.DATABASE_UNAVAILABLE, "app-db", "down")
 SELECTOR = (Requirement(key="app", operator="In", values=["worker"]),)
+WRITING = (Container({}, frozenset({"artifacts"})),)
 
 
 def cutover(**parts):
@@ -31,6 +33,7 @@ def cutover(**parts):
         "newWorkers": {"image": "new:1"},
     }
     metadata = {"name": "artifacts", "namespace": "app", "uid": "cutover-uid", "generation": 1}
+    metadata["creationTimestamp"] = START
     spec = {part: fields | parts.get(part, {}) for part, fields in spec.items()}
     return DeletionCutover.model_validate({"metadata": metadata, "spec": spec})
 
@@ -89,7 +92,9 @@ def pod(name="worker-5d4f-bcdfg", app="worker", **facts):
 
 
 def workload(replicas=2, version="1"):
-    return Workload(OLD, replicas, version, SELECTOR, ["old:1"])
+    return Workload(
+        OLD, replicas, version, SELECTOR, ["old:1"], WRITING, {"app": "worker"}, bool(replicas)
+    )
 
 
 def world(**facts):
@@ -101,5 +106,6 @@ def world(**facts):
         pods=[pod()],
         pods_are_fresh=True,
         database=DatabaseFacts("database-1", START),
+        rehearsal=Rehearsal(),
     )
     return replace(plain, **facts)

@@ -4,19 +4,25 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 
-from cutover_operator import templates
-from cutover_operator.decision.actions import Gate, Prepare, WriteLock
+from cutover_operator.cluster import templates
+from cutover_operator.cluster.views import Preflight, Workers
+from cutover_operator.decision.actions import Gate, Prepare, RunPreflight, WriteLock
 from cutover_operator.decision.decide import decide
-from cutover_operator.decision.world import Preflight, Workers
-from cutover_operator.models.status import Proof
+from cutover_operator.resources.status import Proof
 from tests.unit.operator import builders
 
 
 class Driver:
-    def __init__(self, **facts):
+    def __init__(self, *, checked=True, **facts):
         self.world = builders.world(**facts)
         self._serial = count(1)
         self.step()
+        if checked and RunPreflight in map(type, self.actions):
+            self.pass_preflight().step(preflight=None)
+
+    def pass_preflight(self):
+        revision = templates.preflight_revision(self.world.cutover)
+        return self.step(preflight=Preflight("job", revision, self.world.now, succeeded=True))
 
     def step(self, seconds=0, **facts):
         self.world = replace(self.world, now=self.world.now + timedelta(seconds=seconds), **facts)
@@ -43,9 +49,7 @@ class Driver:
     def lock(self):
         """Approved, prepared, past preflight, and with the lock written but not yet proven."""
         self.approve().database(stage="prepared", ticket=self.action(Prepare).ticket)
-        revision = templates.preflight_revision(self.world.cutover)
-        self.step(preflight=Preflight("job", revision, self.world.now, succeeded=True))
-        return self.step(lock=self.action(WriteLock).body)
+        return self.pass_preflight().step(lock=self.action(WriteLock).lock, preflight=None)
 
     def quiesce(self):
         return self.lock().step(lock_doubt=None)
@@ -60,9 +64,8 @@ class Driver:
     def activate(self):
         self.quiesce().stop_pods().action(Gate)
         return self.step(
-            lock=self.action(WriteLock).body,
+            lock=self.action(WriteLock).lock,
             pods=[],
-            preflight=None,
             workers=Workers(templates.workers_revision(self.world.cutover), 2, 2, 2, True),
             database=replace(self.world.database, stage="gated", gated_at=self.world.now),
         )

@@ -4,12 +4,14 @@ from collections import Counter
 
 import pytest
 
+from cutover_operator.cluster import pods
 from cutover_operator.decision import abort, after_gate, proofs, queue, signoffs
-from cutover_operator.inventory import pods
-from cutover_operator.models.reasons import Reason
-from cutover_operator.models.status import Phase, Proof
-from tests.unit.operator.simulation.history import History
+from cutover_operator.resources.reasons import Reason
+from cutover_operator.resources.status import Phase, Proof
+from fence_db.facts import StoppedWorker
+from tests.unit.operator.simulation.history import MISHAPS, History
 from tests.unit.operator.simulation.model import Violation
+from tests.unit.operator.simulation.search import search
 
 HISTORIES = 10_000
 SHARD = 1_000
@@ -35,6 +37,19 @@ def test_every_history_is_safe_and_finishes(first):
     assert [case for case in hard_cases if not seen[case]] == []
 
 
+@pytest.mark.parametrize("interference", MISHAPS[1:], ids=lambda mishap: mishap.__name__)
+def test_every_order_of_a_crash_a_stale_read_and_an_interference(interference):
+    assert search(interference, gaps=[3]) > 200
+
+
+def follow_from_approval(world, workloads, followed=proofs.followed):
+    return followed(world, workloads) if world.has_begun else []
+
+
+def take_every_lease_for_stopped(world):
+    return tuple(StoppedWorker(w.worker_id, w.lease_expires_at) for w in world.database.workers)
+
+
 def believe_the_phase(body, *_):
     return Proof.TERMINATED if body["status"]["phase"] == "Failed" else None
 
@@ -43,12 +58,13 @@ def believe_the_phase(body, *_):
     ("module", "guard", "without_it", "violation"),
     [
         (pods, "_proof", believe_the_phase, "old worker alive"),
-        (proofs, "waiting_for", lambda *_, **__: [], "old worker alive"),
-        (queue, "audit", lambda *_: ([], ()), "stranger"),
+        (proofs, "unproven", lambda _: [], "old worker alive"),
+        (proofs, "followed", follow_from_approval, "old worker alive"),
+        (queue, "covered_leases", take_every_lease_for_stopped, "never seen"),
         (signoffs, "missing", lambda _: [], "approval"),
         (abort, "_gate_is_in_doubt", lambda _: False, "abort|after the gate"),
-        (after_gate, "has_passed", lambda step: bool(step.status.gated_at), "no gate|finished"),
-        (proofs, "deletions", lambda *_: [], "never finished"),
+        (after_gate, "has_passed", lambda world: bool(world.status.gated_at), "no gate|finished"),
+        (proofs, "not_yet_deleted", lambda _: [], "never finished"),
     ],
     ids=lambda value: value if isinstance(value, str) and " " not in value else "",
 )

@@ -4,15 +4,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cutover_operator.cluster.pods import read_pod
+from cutover_operator.cluster.workloads import parse_selector, read_workload
 from cutover_operator.decision.matching import selects
-from cutover_operator.inventory.pods import read_pod
-from cutover_operator.inventory.workloads import parse_selector, read_workload
-from cutover_operator.models.spec import WorkloadRef
-from cutover_operator.models.status import Proof
+from cutover_operator.resources.spec import WorkloadRef
+from cutover_operator.resources.status import Proof
 from tests.unit.operator.builders import START, pod_body, pod_status, terminated
 
 RUNNING = {"running": {}}
 SIDECAR = {"initContainerStatuses": [{"name": "sidecar", "state": RUNNING}]}
+COLLECTED = {"type": "DisruptionTarget", "reason": "DeletionByPodGC"}
+
+
+def initialising(state, *conditions):
+    status = pod_status("Failed", {"waiting": {"reason": "PodInitializing"}}, "ContainersNotReady")
+    status["conditions"] += [{"type": "PodReadyToStartContainers", "status": "False"}, *conditions]
+    return status | {"initContainerStatuses": [{"name": "init", "state": state}]}
 
 
 @pytest.mark.parametrize(
@@ -32,6 +39,9 @@ SIDECAR = {"initContainerStatuses": [{"name": "sidecar", "state": RUNNING}]}
             pod_status("Succeeded", terminated(), "PodCompleted"), Proof.TERMINATED, id="exited"
         ),
         pytest.param({"phase": "Failed", "reason": "Evicted"}, Proof.TERMINATED, id="turned away"),
+        pytest.param(initialising(terminated()), Proof.TERMINATED, id="c38 ended in init"),
+        pytest.param(initialising(terminated(), COLLECTED), None, id="collected in init"),
+        pytest.param(initialising({"waiting": {}}), None, id="failed before its sandbox came"),
     ],
 )
 def test_only_the_kubelets_last_word_is_proof(status, proof):
@@ -140,7 +150,7 @@ def test_a_stateful_set_that_deletes_its_claims_when_scaled_is_noticed(policy, l
         "spec": {"volumeClaimTemplates": [{}]} | retention,
     }
 
-    workload = read_workload(WorkloadRef(kind="StatefulSet", name="worker"), body, None, [])
+    workload = read_workload(WorkloadRef(kind="StatefulSet", name="worker"), body)
 
     assert workload.loses_claims == loses
 
@@ -165,3 +175,16 @@ def test_autoscalers_and_gitops_tools_are_found():
 
     assert [m.name for m in workload.managers] == ["ScaledObject/ours", "Argo CD/shop", "Flux/apps"]
     assert workload.scaled_by == "keda"
+
+
+def test_c32_a_job_is_known_by_what_lasts_when_it_is_applied_again():
+    labels = {"app": "purge", "controller-uid": "1", "batch.kubernetes.io/job-name": "purge"}
+    spec = {
+        "selector": {"matchLabels": {"controller-uid": "1"}},
+        "template": {"metadata": {"labels": labels}},
+    }
+    body = {"metadata": {"resourceVersion": "1"}, "spec": spec}
+
+    (requirement,) = read_workload(WorkloadRef(kind="Job", name="purge"), body).selector
+
+    assert (requirement.key, requirement.values) == ("app", ["purge"])

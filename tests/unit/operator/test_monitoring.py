@@ -7,10 +7,10 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from cutover_operator.cluster.client import KubeError
 from cutover_operator.controller import loop, monitoring
 from cutover_operator.controller.fleet import Fleet
 from cutover_operator.controller.inbox import Inbox, News
-from cutover_operator.kube import KubeError
 
 METADATA = {"name": "artifacts", "namespace": "app", "uid": "1", "resourceVersion": "1"}
 
@@ -41,13 +41,21 @@ def fleet(api):
 def get(fleet):
     server = monitoring.serve(fleet, 0, threading.Event())
     opener = build_opener(ProxyHandler({}))
-    yield lambda path: opener.open(f"http://127.0.0.1:{server.server_port}{path}").read().decode()
+
+    def get(path, host="127.0.0.1"):
+        return opener.open(f"http://{host}:{server.server_port}{path}").read().decode()
+
+    yield get
     server.shutdown()
     server.server_close()
 
 
+def test_c22_probes_and_metrics_answer_over_ipv6(get):
+    assert "cutover_operator_info" in get("/metrics", "[::1]")
+
+
 def test_liveness_fails_when_a_pass_does_not_end(monkeypatch, api, fleet, get):
-    assert get("/health/live") == "ok\n"
+    assert get("/health/live") == '{"ok": true}'
 
     monkeypatch.setattr(loop, "_STUCK_SECONDS", 0)
     fleet.on_cutover({"metadata": METADATA}, removed=False)
@@ -67,7 +75,7 @@ def test_a_failing_pass_is_retried_and_reported_as_unknown(caplog, api, fleet, g
     samples = [line for line in get("/metrics").splitlines() if 'cutover="artifacts"' in line]
 
     assert samples == ['cutover_observation_success{cutover="artifacts",namespace="app"} 0.0']
-    assert get("/health/live") == "ok\n"
+    assert get("/health/live") == '{"ok": true}'
     assert "app/artifacts" in caplog.text
     assert "hunter2" not in caplog.text
 

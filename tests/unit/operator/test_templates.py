@@ -1,4 +1,4 @@
-from cutover_operator import templates
+from cutover_operator.cluster import templates
 from tests.unit.operator import builders
 
 
@@ -18,7 +18,7 @@ def test_the_defaults_are_restricted_and_own_no_file():
     template = templates.pod_template(builders.cutover())
 
     assert template["spec"]["securityContext"]["runAsNonRoot"]
-    assert "fsGroup" not in template["spec"]["securityContext"]
+    assert not {"fsGroup", "runAsUser"} & template["spec"]["securityContext"].keys()
     assert worker(template)["securityContext"]["capabilities"] == {"drop": ["ALL"]}
     assert not template["spec"]["automountServiceAccountToken"]
 
@@ -74,7 +74,7 @@ def test_preflight_runs_the_workers_template_on_the_volumes_node():
     template = templates.preflight_job(cutover, "node-a")["spec"]["template"]
 
     assert template["spec"]["imagePullSecrets"] == [{"name": "registry"}]
-    assert worker(template)["command"] == ["unlink-worker", "preflight", "--json"]
+    assert worker(template)["command"][:3] == ["unlink-worker", "preflight", "--json"]
     assert not {"args", "readinessProbe", "livenessProbe"} & worker(template).keys()
     assert "node-a" in str(template["spec"]["affinity"]["nodeAffinity"])
 

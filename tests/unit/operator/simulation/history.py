@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
+from cutover_operator.cluster.views import Doubt
 from cutover_operator.decision import actions as do
 from cutover_operator.decision.decide import decide
-from cutover_operator.decision.world import Doubt, World
-from cutover_operator.models.reasons import Reason
-from cutover_operator.models.status import Phase, Proof
+from cutover_operator.decision.world import World
+from cutover_operator.resources.reasons import Reason
+from cutover_operator.resources.status import Phase, Proof
+from fence_db.facts import Rehearsal
 from tests.unit.operator import builders
 from tests.unit.operator.simulation.model import Model, Rejected
 
@@ -44,6 +46,7 @@ def operator(model, chance):
             pods_are_fresh=True,
             departed=[] if chance() < 0.2 else departed,
             database=database,
+            rehearsal=Rehearsal(),
             findings=[] if database else [builders.DATABASE_DOWN],
             done=done,
         )
@@ -54,6 +57,7 @@ def operator(model, chance):
             if decision.status != cutover.status or decision.actions or decision.chores:
                 model.store(world, decision.status)
                 cutover = model.cutover
+            model.note_seen(world)
             for action in decision.actions + decision.chores:
                 yield
                 model.perform(cutover, action)
@@ -80,13 +84,13 @@ class History:
                 self.random.choice(mishaps)(self)
             if self.random.random() < 0.7:
                 self.model.run_controllers()
-                self._do_as_blockers_say()
+                self.do_as_blockers_say()
             if self.random.random() < 0.4:
                 self.model.run_kubelets()
-        self._finish()
+        self.finish()
         return self.seen
 
-    def _finish(self):
+    def finish(self):
         """The interference ends. What the operators had in flight still lands."""
         model = self.model
         self.seen[f"interference ended in {model.cutover.status.phase}"] += 1
@@ -102,7 +106,7 @@ class History:
                 break
             model.run_controllers()
             model.run_kubelets()
-            self._do_as_blockers_say()
+            self.do_as_blockers_say()
         else:
             model.require(False, f"never finished: {status.phase}, {status.blockers}")
         model.require(model.gates == 1, "Active without exactly one gate")
@@ -112,7 +116,7 @@ class History:
         self.seen["a second attempt"] += status.attempt > 1
         self.seen["a signed pod"] += any(pod.proof == Proof.SIGNED for pod in status.pods)
 
-    def _do_as_blockers_say(self):
+    def do_as_blockers_say(self):
         """People are honest: they stop a process before they sign that it is stopped."""
         model = self.model
         status = model.cutover.status
@@ -128,13 +132,15 @@ class History:
                 case Reason.SECOND_APPROVER_NEEDED:
                     model.sign("Security", "Security-approver")
                 case Reason.POD_VANISHED | Reason.NODE_LOST:
-                    (pod,) = (pod for pod in model.processes if pod.facts.name == name)
+                    (pod,) = (pod for pod in model.processes if pod.facts.uid == f"uid-{name}")
                     pod.alive = False
                     model.sign("PodStopped", "responder", podName=name, podUid=pod.facts.uid)
                 case Reason.UNDECLARED_WRITER if pod := model.pods.get(f"uid-{name}"):
                     model.delete(pod, force=not pod.reachable)
-                case Reason.UNDECLARED_WORKER:
-                    model.busy_host = False
+                case Reason.UNDECLARED_WORKER | Reason.ACTIVE_AFTER_STOP:
+                    for pod in model.processes:
+                        pod.alive &= pod.facts.name != name
+                    model.sign("HostStopped", "responder", host=name, workers=[f"{name}-1"])
                 case Reason.DELETION_PAUSED:
                     model.sign("Resume", "responder")
                 case Reason.POD_STILL_RUNNING:
@@ -184,7 +190,26 @@ class History:
         self.model.database_is_up ^= True
 
     def start_stranger(self):
-        self.model.busy_host |= self.model.lock is None
+        self.model.start_elsewhere("stranger")
+
+    def start_twin(self):
+        """In a standby cluster, under the name of a pod of ours."""
+        for pod in self.random.sample(self.model.processes, min(1, len(self.model.processes))):
+            self.model.start_elsewhere(pod.facts.name)
+
+    def take_leases(self):
+        for pod in self.model.processes:
+            self.model.take_lease(pod)
+
+    def come_and_go_unseen(self):
+        """In a gap of the watch, a pod takes a lease and is force-deleted on a lost node."""
+        if not self.model.lock_is_live:
+            self.model.start_pod()
+            pod = self.model.processes[-1]
+            pod.reachable = False
+            self.model.take_lease(pod)
+            self.model.delete(pod, force=True)
+            self.model.departed.pop()
 
     def change_plan(self):
         spec = builders.cutover(newWorkers={"image": f"new:{next(self.model.serial)}"}).spec
@@ -227,6 +252,9 @@ MISHAPS = [
     History.scale_up,
     History.toggle_database,
     History.start_stranger,
+    History.start_twin,
+    History.take_leases,
+    History.come_and_go_unseen,
     History.change_plan,
     History.sign_both,
     History.abort,

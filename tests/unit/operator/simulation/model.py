@@ -1,13 +1,14 @@
 """The truth, which an operator sees only in part. It raises when a guarantee is broken."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import count
 
-from cutover_operator import admission, names, templates
+from cutover_operator import names
+from cutover_operator.cluster import templates
+from cutover_operator.cluster.pods import read_pod
+from cutover_operator.cluster.views import Preflight, Workers
 from cutover_operator.decision import actions as do
-from cutover_operator.decision.world import Preflight, Workers
-from cutover_operator.inventory.pods import read_pod
 from fence_db.facts import DatabaseFacts, WorkerTrace
 from tests.unit.operator import builders
 
@@ -25,8 +26,9 @@ class OldPod:
     body: dict
     alive: bool
     reachable: bool = True
-    known: bool = False
-    """A stored status has named it. Nothing can answer for a pod that came and went unseen."""
+    seen: bool = False
+    """A pass that ran to its end was shown it. Only its lease can give any other away."""
+    lease_ends: datetime | None = None
     facts: object = None
 
     def changed(self):
@@ -47,7 +49,6 @@ class Model:
         self.lock_is_live = False
         self.database = DatabaseFacts("database-1", self.now)
         self.database_is_up = True
-        self.busy_host = False
         self.preflight = None
         self.workers = None
         self.gates = 0
@@ -76,6 +77,8 @@ class Model:
         for pod in list(self.pods.values()):
             if pod.facts.deadline and pod.reachable and not pod.facts.proof:
                 self.stop(pod)
+        for pod in self.processes:
+            pod.alive &= pod.facts.uid in self.pods or not pod.reachable
 
     def start_pod(self, node="node-a"):
         self.require(self.database.stage != "gated", "an old worker started after the gate")
@@ -103,10 +106,14 @@ class Model:
         if pod.facts.deadline and may_go and not pod.facts.finalizers:
             del self.pods[pod.facts.uid]
             self.departed.append(pod.facts)
-            pod.alive &= pod.known
 
     def set_replicas(self, replicas):
-        self.workload = replace(self.workload, replicas=replicas, version=str(next(self.serial)))
+        self.workload = replace(
+            self.workload,
+            replicas=replicas,
+            wants_pods=bool(replicas),
+            version=str(next(self.serial)),
+        )
 
     def edit(self, **parts):
         version = {"resource_version": str(next(self.serial))}
@@ -119,22 +126,37 @@ class Model:
             self.signoffs.append(made)
 
     def observe_database(self):
-        traces = (WorkerTrace("stranger-7", 1, self.now, self.now),) if self.busy_host else ()
-        return replace(self.database, workers=traces) if self.database_is_up else None
+        traces = tuple(WorkerTrace(worker, 1, ends) for worker, ends in self.leases().items())
+        return replace(self.database, workers=traces, now=self.now) if self.database_is_up else None
+
+    def take_lease(self, pod):
+        if pod.alive and self.database.stage != "gated":
+            pod.lease_ends = self.now + timedelta(seconds=120)
+
+    def leases(self):
+        return {f"{p.facts.name}-1": p.lease_ends for p in self.processes if p.lease_ends}
+
+    def start_elsewhere(self, name):
+        """A worker on a host, or in a standby cluster, which no list of ours shows."""
+        pod = OldPod(builders.pod_body(name), alive=True, reachable=False)
+        pod.body["metadata"]["uid"] = f"elsewhere-{next(self.serial)}"
+        pod.changed()
+        self.processes.append(pod)
+        self.take_lease(pod)
 
     # What an operator does
 
     def store(self, seen, status):
         self.precondition(seen.cutover.metadata is self.cutover.metadata)
         ended = status.attempt != self.cutover.status.attempt
-        running = {pod.uid for pod in seen.pods if not pod.deadline} if ended else ()
-        named = {pod.uid for pod in status.pods}
-        for pod in self.processes:
-            pod.known = pod.facts.uid in named or (pod.known and pod.facts.uid not in running)
-            pod.alive &= pod.known or pod.facts.uid in self.pods
         self.require(not (ended and self.database.stage == "gated"), "aborted after the gate")
         if status != self.cutover.status:
             self.edit(status=status)
+
+    def note_seen(self, world):
+        uids = {pod.uid for pod in (*world.pods, *world.departed)}
+        for pod in self.processes:
+            pod.seen |= pod.facts.uid in uids
 
     def perform(self, cutover, action):
         if isinstance(action, do.DatabaseAction):
@@ -149,14 +171,13 @@ class Model:
             case do.Scale(_, replicas, version):
                 self.precondition(version == self.workload.version)
                 self.set_replicas(replicas)
-            case do.WriteLock(body):
-                self.precondition(_version(body) == _version(self.lock))
-                version = {"resourceVersion": str(next(self.serial))}
-                self.lock = body | {"metadata": body["metadata"] | version}
-                sealed = admission.is_gated(body)
-                self.require(self.database.stage == "gated" or not sealed, "sealed with no gate")
-            case do.DeleteLock(body):
-                self.precondition(_version(body) == _version(self.lock))
+            case do.WriteLock(lock):
+                self.precondition(lock.version == (self.lock and self.lock.version))
+                self.lock = replace(lock, version=str(next(self.serial)))
+                is_gated = self.database.stage == "gated"
+                self.require(is_gated or not lock.is_gated, "sealed with no gate")
+            case do.DeleteLock(lock):
+                self.precondition(lock.version == (self.lock and self.lock.version))
                 self.require(self.database.stage != "gated", "unlocked after the gate")
                 self.lock, self.lock_is_live = None, False
             case do.RunPreflight():
@@ -177,7 +198,7 @@ class Model:
         if isinstance(action, do.DeletePod):
             self.delete(pod)
         elif isinstance(action, do.ReleasePod) or not pod.facts.deadline:
-            pod.body["metadata"]["finalizers"] = [finalizer] * isinstance(action, do.HoldPod)
+            pod.body["metadata"]["finalizers"] = [finalizer] * isinstance(action, do.KeepPod)
             self.update(pod)
 
     def _in_database(self, action):
@@ -190,20 +211,27 @@ class Model:
             case do.Abort(ticket):
                 self.precondition(stage != "gated" and ticket.attempt >= held.attempt)
                 change = {"ticket": ticket, "stage": "aborted"}
-            case do.Gate(ticket):
+            case do.Gate(ticket, stopped):
                 self.precondition(ticket == held and stage in ("prepared", "gated"))
                 if stage == "prepared":
-                    self._judge_gate(ticket)
+                    covered = {(each.worker_id, each.leases_end) for each in stopped}
+                    live = {lease for lease in self.leases().items() if lease[1] > self.now}
+                    self.precondition(live <= covered)
+                    self._judge_gate(ticket, stopped)
                 change = {"stage": "gated", "gated_at": self.database.gated_at or self.now}
             case do.Pause(ticket) | do.Resume(ticket):
                 self.precondition(ticket == held)
                 change = {"paused": "requested" if isinstance(action, do.Pause) else None}
         self.database = replace(self.database, **change)
 
-    def _judge_gate(self, ticket):
+    def _judge_gate(self, ticket, stopped):
         self.gates += 1
-        self.require(not any(pod.alive for pod in self.processes), "gated with an old worker alive")
-        self.require(not self.busy_host, "gated while a stranger held a lease")
+        # A lease is fenced, so its worker does no harm unless the fence shows it as stopped.
+        certain = {each.worker_id for each in stopped if each.is_certain}
+        for pod in (pod for pod in self.processes if pod.alive):
+            self.require(not pod.seen, "gated with an old worker alive")
+            is_cleared = pod.lease_ends and f"{pod.facts.name}-1" in certain
+            self.require(not is_cleared, "a worker that was never seen was taken for stopped")
         self.require(self.lock_is_live, "gated while old pods were not denied")
         self.require(ticket.attempt == self.cutover.status.attempt, "gated an aborted attempt")
         bound = builders.OWNER.rpartition("/")[2], ticket.attempt, ticket.digest
@@ -225,7 +253,3 @@ class Model:
     def require(holds, violation):
         if not holds:
             raise Violation(violation)
-
-
-def _version(lock):
-    return lock and lock["metadata"].get("resourceVersion")

@@ -1,0 +1,1 @@
+"""Tools that are not tests: the cluster builder, the demo, benchmarks and generators."""

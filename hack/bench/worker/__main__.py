@@ -1,0 +1,28 @@
+"""`make bench-worker`, or some of it: `make bench-worker ARGS="contenders --rounds 5"`."""
+
+import argparse
+import sys
+
+from hack.bench.arena import bench_server
+from hack.bench.worker import growth, overhead, rates
+
+PARTS = {
+    "contenders": rates.report_contenders,
+    "shapes": rates.report_shapes,
+    "growth": growth.report,
+    "idle": lambda server, _: growth.report_idle(server),
+    "overhead": lambda server, _: overhead.report(server),
+}
+
+parser = argparse.ArgumentParser(description="Measure the worker beside its alternatives.")
+parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+parser.add_argument("--rounds", type=int, default=3)
+options = parser.parse_args()
+if unknown := set(options.parts) - set(PARTS):
+    parser.error(f"no such part: {', '.join(unknown)}")
+sys.stdout.reconfigure(line_buffering=True)
+
+with bench_server() as server:
+    print(f"PostgreSQL {server.version}, medians of {options.rounds} interleaved rounds")
+    for part in options.parts or PARTS:
+        PARTS[part](server, options.rounds)

@@ -1,0 +1,40 @@
+"""Command-line tools for tests: the user's own where installed, otherwise fetched and cached."""
+
+import os
+import shlex
+import shutil
+import sys
+from functools import cache
+from pathlib import Path
+
+from hack.cluster import packages
+from hack.cluster.shell import CACHE, locked
+
+BIN = CACHE / "bin"
+TOOL_PATH = os.pathsep.join([str(Path(sys.executable).parent), str(BIN)])
+
+
+@cache
+def tool(name):
+    """The path of docker, helm, kind, kubectl, prometheus or promtool. Needs no cluster."""
+    if (installed := shutil.which(name)) and Path(installed).parent != BIN:
+        return Path(installed)
+    if name == "helm":
+        command = [packages.helm_tree() / "bin/helm"]
+        if packages.EMULATED:
+            # It crashes on addresses above 47 bits, which Arm hands out first by default.
+            low = ["setarch", "--addr-compat-layout"]
+            command = [*low, *packages.emulator(packages.tools_tree()), *command]
+    else:
+        command = [packages.tools_tree() / "usr/bin" / name]
+    with locked("bin"):
+        return write_launcher(BIN / name, command)
+
+
+def write_launcher(path, command):
+    """Write a script that runs `command`, replacing any that another process may be running."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".new")
+    draft.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    draft.chmod(0o755)
+    return draft.replace(path)

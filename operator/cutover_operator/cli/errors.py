@@ -1,2 +1,0 @@
-class Failure(Exception):
-    """Ends the command with this message and exit status 1."""

@@ -1,0 +1,159 @@
+"""What the operator reports, and the little that it must remember."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal, TypedDict
+
+from pydantic import Field
+
+from cutover_operator.resources.base import Digest, Model, OrText, Text, Uid, Word
+from cutover_operator.resources.plan import Plan
+from cutover_operator.resources.reasons import Reason
+from cutover_operator.resources.signoff import SignoffType
+from cutover_operator.resources.spec import Strings, WorkloadRef
+
+MAX_PODS = 1000
+MAX_SIGNOFFS = 512
+MAX_BLOCKERS = 64
+MAX_TIMELINE = 128
+
+
+class Phase(StrEnum):
+    AWAITING_APPROVAL = "AwaitingApproval"
+    PREPARING = "Preparing"
+    QUIESCING = "Quiescing"
+    VERIFYING = "Verifying"
+    MIGRATING = "Migrating"
+    STARTING = "Starting"
+    ACTIVE = "Active"
+    PAUSED = "Paused"
+    ABORTED = "Aborted"
+
+
+class Proof(StrEnum):
+    TERMINATED = "ContainersTerminated"
+    NEVER_SCHEDULED = "NeverScheduled"
+    SIGNED = "SignedOff"
+
+
+class SignoffState(StrEnum):
+    COUNTED = "Counted"
+    PENDING = "Pending"
+    APPLIED = "Applied"
+    IGNORED = "Ignored"
+
+
+class Blocker(Model):
+    reason: OrText[Reason]
+    object: Word = Field(description="Kind/name of what is in the way.")
+    message: Text
+    command: Text = Field(description="What to run to clear it, or to see why it stands.")
+    self_clearing: bool = Field(False, description="Waiting is normally enough.")
+    since: datetime | None = None
+
+
+class Condition(Model):
+    type: Word
+    status: Literal["True", "False", "Unknown"]
+    reason: Word
+    message: Text
+    last_transition_time: datetime
+    observed_generation: int
+
+
+class SignoffRecord(Model):
+    name: Word
+    uid: Uid
+    type: OrText[SignoffType]
+    signer: Word
+    signed_at: datetime
+    attempt: int
+    plan_digest: Digest
+    subject: Word | None = Field(None, description="The host, or the pod's name.")
+    reason: Word | None = None
+    state: OrText[SignoffState]
+    note: Word | None = Field(None, description="Why it is ignored.")
+
+
+class TrackedPod(Model):
+    name: Word
+    uid: Uid
+    workload: Word
+    node: Word | None = None
+    worker_names: list[Word] = Field(
+        default_factory=list, max_length=8, description="Its names in the queue, if not its own."
+    )
+    proof: OrText[Proof] | None = None
+    stopped_at: datetime | None = None
+    signed_by: Word | None = None
+
+
+class StoppedWorkload(WorkloadRef):
+    replicas: int = Field(description="What an abort restores. For a CronJob, 0 is suspended.")
+
+
+class Transition(Model):
+    phase: OrText[Phase]
+    at: datetime
+    attempt: int
+
+
+class WorkersStatus(Model):
+    desired: int
+    ready: int
+    updated: int
+
+
+class CutoverStatus(Model):
+    # kstatus reads an object with no status as current.
+    observed_generation: int = -1
+    phase: OrText[Phase] | None = None
+    attempt: int = Field(1, description="Sign-offs name it. An abort ends one.")
+    plan_digest: Digest | None = None
+    plan: Plan | None = None
+    blockers: list[Blocker] = Field(default_factory=list, max_length=MAX_BLOCKERS)
+    warnings: list[Blocker] = Field(
+        default_factory=list, max_length=MAX_BLOCKERS, description="These hold nothing up."
+    )
+    conditions: list[Condition] = Field(default_factory=list, max_length=8)
+    signoffs: list[SignoffRecord] = Field(default_factory=list, max_length=MAX_SIGNOFFS)
+    pods: list[TrackedPod] = Field(default_factory=list, max_length=MAX_PODS)
+    stopped_workloads: list[StoppedWorkload] = Field(default_factory=list, max_length=256)
+    database_identity: Word | None = Field(None, description="The database this attempt began on.")
+    prepared: bool = Field(False, description="This attempt has prepared the database.")
+    preflight_passed: Word | None = Field(None, description="The revision that passed.")
+    locked_at: datetime | None = Field(None, description="When old pods were first seen denied.")
+    gate_sent: bool = Field(False, description="This attempt may have committed 0104.")
+    gated_at: datetime | None = Field(None, description="When 0104 committed.")
+    paused: OrText[Literal["requested", "restored", "drift"]] | None = None
+    colocate_with: Strings | None = Field(
+        None, max_length=128, description="With a ReadWriteOnce claim: whose node the workers join."
+    )
+    workers: WorkersStatus | None = None
+    timeline: list[Transition] = Field(default_factory=list, max_length=MAX_TIMELINE)
+
+
+class Notes(TypedDict, total=False):
+    """A change to the status, which a type checker can follow."""
+
+    observed_generation: int
+    phase: Phase | str | None
+    attempt: int
+    plan_digest: str
+    plan: Plan
+    blockers: list[Blocker]
+    warnings: list[Blocker]
+    conditions: list[Condition]
+    signoffs: list[SignoffRecord]
+    pods: list[TrackedPod]
+    stopped_workloads: list[StoppedWorkload]
+    database_identity: str | None
+    prepared: bool
+    preflight_passed: str | None
+    locked_at: datetime | None
+    gate_sent: bool
+    gated_at: datetime | None
+    paused: str | None
+    colocate_with: dict[str, str] | None
+    workers: WorkersStatus | None
+    timeline: list[Transition]
