@@ -54,9 +54,10 @@ def test_d40_another_file_at_a_jobs_path_is_kept_and_a_person_is_told(site, cont
     assert [fence.deletion_job_id for fence in site.fences()] == [untouched.id]
 
 
-def test_d40_a_file_of_another_size_is_kept_however_old_it_is(site):
-    (job,) = site.queue()
-    (site.root / job.path).write_bytes(CONTENT)
+@pytest.mark.parametrize("content", [CONTENT.upper(), bytes(2 << 20)], ids=["digest", "size"])
+def test_d40_a_file_of_another_size_or_a_small_other_one_is_kept_however_old(site, content):
+    (job,) = queue_with_content(site)
+    (site.root / job.path).write_bytes(content)
     site.owner.execute("update artifact_deletion_jobs set created_at = now() + interval '1 day'")
     site.drain()
     assert site.causes([job]) == ["file_differs"]

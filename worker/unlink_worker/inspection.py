@@ -23,6 +23,8 @@ _UPLOAD_SECONDS = 900
 # This many absent files, with none between them that is there, are a run even in full directories.
 _RUN, _RUN_IN_DIRECTORY = 8, 3
 _MOST_DIRECTORIES = 10_000
+# Renaming a directory changes no file's times, and among small files equal sizes are common.
+_ALWAYS_READ = 1 << 20
 
 
 @dataclass
@@ -72,12 +74,13 @@ class Inspector:
         looks = [partial(_look, *place, deadline) for place in places.values()]
         seen = dict(zip(places, self._relay.run(looks, _LOOK_PATIENCE), strict=True))
 
-        # The inode's change time cannot be set back. A file older than its job is the job's.
+        # The inode's change time cannot be set back. A large file older than its job is the job's.
         deadline = time.monotonic() + _SECONDS
         changed = {
             job: partial(_compare, self._storage, job, *places[job], file, deadline)
             for job, file in seen.items()
-            if isinstance(file, Entry) and file.changed > job.queued_at - CLOCK_SKEW
+            if isinstance(file, Entry)
+            if 0 < file.size <= _ALWAYS_READ or file.changed > job.queued_at - CLOCK_SKEW
         }
         compared = self._relay.run(list(changed.values()), _READ_PATIENCE)
         return seen | dict(zip(changed, compared, strict=True))
