@@ -5,6 +5,7 @@ import pytest
 from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
 from tests.support import application, seed
+from tests.support.application import statements
 
 pytestmark = pytest.mark.any_version
 
@@ -58,6 +59,7 @@ def test_d11_a_hold_follows_renames_and_ignores_case_and_spaces(site):
 @pytest.mark.parametrize("logins", [["acme-corp"], ["between", "acme-corp"]])
 def test_d11_a_hold_under_a_new_login_reaches_the_accounts_earlier_installation(site, logins):
     earlier, live, free = site.queue("acme"), site.queue("Acme"), site.queue("globex")
+    statements.uninstall(site.web, earlier[0].tenant.installation_id)
     for login in logins:
         rename(site, live[0].tenant, login)
     seed.add_hold(site.web, "acme-corp")

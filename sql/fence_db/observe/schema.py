@@ -65,6 +65,16 @@ def missing_tables(db: Database) -> list[str]:
 
 def has_0104(db: Database) -> bool:
     """Whether 0104's objects exist, under whatever number it was applied. Half of it is refused."""
+    try:
+        return _look_for_0104(db)
+    except Refused as refusal:
+        if refusal.reason != "Partial0104":
+            raise
+        # It may have committed in the middle of the look, which can happen only once.
+        return _look_for_0104(db)
+
+
+def _look_for_0104(db: Database) -> bool:
     parts = db.run(_PARTS_OF_0104)
     signs = db.one(_OTHER_SIGNS_OF_0104, [scripts.VERSION_0104])
     missing = [part.name for part in parts if not part.present]

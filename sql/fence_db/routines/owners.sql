@@ -111,11 +111,15 @@ language sql stable as $$
     where name <> ''
 $$;
 
--- Also those that have been deleted since.
+-- Those that have this login, or had it and are no longer installed. One that is still installed
+-- would have been renamed along, so it is another account's.
 create or replace function installations_once_named(name text) returns setof text
 language sql stable as $$
     select id from installations where tenant_name(account_login) = name and name <> ''
-    union select subject_id from former_names where tenant = name
+    union
+    select subject_id from former_names where tenant = name and not exists (
+        select from installations where id = subject_id and suspended_at is null offset 0
+    )
 $$;
 
 create or replace function known_tenants() returns setof text language sql stable as $$
