@@ -23,10 +23,10 @@ def diagram():
     for table in stages.BEFORE_GATE, stages.AFTER_GATE, stages.ABORT:
         lines += [f"{_name(first)} --> {_name(then)}" for first, then in pairwise(table)]
     lines += [
-        'begin(["each pass records the plan, the sign-offs and the proofs"])',
+        'begin(["each pass first records what it has seen"])',
         f'begin -->|"otherwise"| {_name(stages.BEFORE_GATE[0])}',
         f'begin -->|"the gate has passed"| {_name(stages.AFTER_GATE[0])}',
-        f'begin -->|"an Abort counts"| {_name(stages.ABORT[0])}',
+        f'begin -->|"an Abort is asked for"| {_name(stages.ABORT[0])}',
     ]
     return "\n".join(["```mermaid", "flowchart TD", *(f"    {line}" for line in lines), "```"])
 
