@@ -54,11 +54,14 @@ def test_d40_another_file_at_a_jobs_path_is_kept_and_a_person_is_told(site, cont
     assert [fence.deletion_job_id for fence in site.fences()] == [untouched.id]
 
 
-@pytest.mark.parametrize("content", [CONTENT.upper(), bytes(2 << 20)], ids=["digest", "size"])
-def test_d40_a_file_of_another_size_or_a_small_other_one_is_kept_however_old(site, content):
-    (job,) = queue_with_content(site)
-    (site.root / job.path).write_bytes(content)
-    site.owner.execute("update artifact_deletion_jobs set created_at = now() + interval '1 day'")
+@pytest.mark.parametrize("size", [20, 4 << 20])
+def test_d40_another_file_of_the_same_size_is_kept_however_old(site, size):
+    (job,) = site.queue()
+    (site.root / job.path).write_bytes(bytes(size))
+    site.owner.execute(
+        "update artifact_deletion_jobs set artifact_bytes = %s, created_at = now() + '1 day'",
+        [size],
+    )
     site.drain()
     assert site.causes([job]) == ["file_differs"]
 
@@ -76,14 +79,33 @@ def test_d40_an_upload_in_mid_batch_is_kept(site, stage, how):
     assert site.kept([job]) == [job]
 
 
-@pytest.mark.parametrize("older", ["job", "marker"])
-def test_d40_the_same_content_uploaded_again_waits_for_its_row(site, older):
-    site.unlink_worker("storage", "adopt")
+def end_the_trial(site):
+    site.owner.execute("update cloud_schema_migrations set applied_at = now() - interval '2 hours'")
+
+
+@pytest.mark.parametrize("times", ["new", "preserved"])
+def test_d40_the_same_content_uploaded_again_waits_for_its_row(site, times):
+    end_the_trial(site)
+    (job,) = queue_with_content(site)
+    if times == "preserved":
+        backdate(site.root / job.path, 86400)
+    site.drain()
+    assert site.causes([job]) == ["file_just_written"]
+
+
+def test_d40_a_volume_whose_clock_is_behind_makes_no_upload_look_old(site):
+    end_the_trial(site)
+    (job,) = queue_with_content(site)
+    (site.folder / "sitecustomize.py").write_text(
+        "import time\nreal = time.time\ntime.time = lambda: real() + 86400"
+    )
+    site.drain(PYTHONPATH=f"{site.env('worker').get('PYTHONPATH', '')}:{site.folder}")
+    assert site.causes([job]) == ["file_just_written"]
+
+
+def test_d40_even_in_a_trial_an_upload_over_an_earlier_job_waits(site):
     claimed, unclaimed = queue_with_content(site, 2)
-    if older == "marker":
-        backdate(site.root / MARKER, 86400)
-    else:
-        site.owner.execute("update artifact_deletion_jobs set created_at = '2020-01-01'")
+    site.owner.execute("update artifact_deletion_jobs set created_at = '2020-01-01'")
     site.drain()
     assert site.causes([claimed, unclaimed]) == ["file_just_written"] * 2
 

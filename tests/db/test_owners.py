@@ -67,6 +67,16 @@ def test_d11_a_hold_under_a_new_login_reaches_the_accounts_earlier_installation(
     assert site.kept(earlier + live + free) == earlier + live
 
 
+def test_d11_a_hold_under_a_former_login_reaches_an_installation_made_after_the_rename(site):
+    earlier = site.tenant("acme")
+    seed.add_hold(site.web, "acme")
+    rename(site, earlier, "acme-corp")
+    statements.uninstall(site.web, earlier.installation_id)
+    later, free = site.queue("acme-corp"), site.queue("globex")
+    site.drain()
+    assert site.kept(later + free) == later
+
+
 def test_d11_a_hold_under_the_former_name_reaches_a_renamed_account(site):
     (job,) = site.queue()
     rename(site, job.tenant, "renamed")

@@ -156,12 +156,11 @@ def adopt(
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
     from fence_db.protocol import volumes
-    from fence_db.protocol.witness import confirmed
     from unlink_worker import counts, marker, survey, witness
     from unlink_worker.uploads import Uploads
 
     db, root = _open()
-    root.parts = confirmed(db)
+    root.load_parts(db)
     # It refuses a merged copy, which must happen before the marker changes.
     counts.as_found(root)
     if not no_uploads:
@@ -170,6 +169,7 @@ def adopt(
     volumes.expect_uploads(db, volume, expected=not no_uploads)
     word: volumes.Mounts = "all" if forget_mounts else "right"
     survey.survey(db, root, volume, skip_unreadable=skip_unreadable, mounts_are=word)
+    root.load_parts(db)
     has_paused = replace and witness.accept(db, root, volume)
     witness.stamp(db, root, volume)
     print("The database knows this volume.")

@@ -9,12 +9,13 @@ import errno
 import os
 import re
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from typing import NamedTuple
 
-from fence_db.protocol.witness import ROOT
+from fence_db.protocol.witness import ROOT, UNADOPTED
 from unlink_worker.errors import WorkerError
 from unlink_worker.obstacles import Obstacles, entry
 from unlink_worker.storage import WITNESS, Storage, error_name, sync
@@ -38,7 +39,7 @@ def highest(storage: Storage, volume: str) -> int:
 def read(storage: Storage, volume: str, part: str) -> int:
     """Raises if the part is gone, misplaced or a copy. Each would give false records."""
     confirmed, counts = storage.parts.get(part, 0), []
-    if confirmed < 0:
+    if confirmed == UNADOPTED:
         raise WorkerError(
             "MountUnknown",
             "a worker found a new mount below the root. If it is right, run `unlink-worker storage "
@@ -68,6 +69,7 @@ def store(storage: Storage, volume: str, part: str, value: int) -> bool:
             while earlier := [c for c in _counts(folder)[-1:] if c < count and c.tag == count.tag]:
                 with suppress(FileNotFoundError):
                     _rename(folder, earlier[0], count)
+            storage.clock_lags[part] = time.time() - entry(folder, b".").changed
             sync(folder)
     return True
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass
 
 from fence_db.connection import Database
-from fence_db.protocol import fences, witness
+from fence_db.protocol import fences
 from fence_db.protocol.fences import Fence
 from unlink_worker import presence
 from unlink_worker.errors import WorkerError
@@ -43,7 +43,7 @@ class Evidence:
 
     def findings(self, worker: str | None) -> list[Finding]:
         unresolved = fences.unresolved(self._db, worker)
-        self._storage.parts = witness.confirmed(self._db)
+        self._storage.load_parts(self._db)
         sights = [
             self._storage.look(fence.path or "", fenced_at=fence.started_at.timestamp())
             for fence in unresolved

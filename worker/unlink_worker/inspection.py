@@ -5,26 +5,23 @@ import hashlib
 import os
 import stat
 import time
+from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 
 from fence_db.protocol.batches import Finding, Job
-from unlink_worker import marker
 from unlink_worker.obstacles import Entry, entry
 from unlink_worker.relay import Relay
-from unlink_worker.storage import CLOCK_SKEW, HOPELESS, Directory, Storage
+from unlink_worker.storage import HOPELESS, Directory, Storage
 
 # Together they stay inside a lease.
 _SECONDS, _LOOK_PATIENCE, _READ_PATIENCE = 10.0, 3.0, 80.0
 # How long after its file an upload's row may come.
 _UPLOAD_SECONDS = 900
 # This many absent files, with none between them that is there, are a run even in full directories.
-_RUN, _RUN_IN_DIRECTORY = 8, 3
-_MOST_DIRECTORIES = 10_000
-# Renaming a directory changes no file's times, and among small files equal sizes are common.
-_ALWAYS_READ = 1 << 20
+_RUN = 8
 
 
 @dataclass
@@ -47,17 +44,15 @@ class Inspector:
     def __init__(self, storage: Storage, relay: Relay) -> None:
         self._storage = storage
         self._relay = relay
-        # For each directory, and under None for all, the absent files since one was last there.
-        self._absent: dict[str | None, list[str]] = {}
+        # The last of the absent files since one was there.
+        self._absent: deque[str] = deque(maxlen=_RUN)
 
     def inspect(self, jobs: Sequence[Job]) -> Inspection:
         inspection = Inspection()
         seen = self._see(jobs)
         for job, found in seen.items():
-            if isinstance(found, Entry) and found.size == job.bytes:
+            if isinstance(found, Entry):
                 inspection.own_files[job.id] = found
-            elif isinstance(found, Entry):
-                inspection.findings[job.id] = "file_differs"
             elif isinstance(found, Future):
                 inspection.findings[job.id] = "file_unreachable"
             elif isinstance(found, _OutOfTime):
@@ -74,29 +69,25 @@ class Inspector:
         looks = [partial(_look, *place, deadline) for place in places.values()]
         seen = dict(zip(places, self._relay.run(looks, _LOOK_PATIENCE), strict=True))
 
-        # The inode's change time cannot be set back. A large file older than its job is the job's.
+        # No time can stand in for the digest, since renaming a directory changes no file's.
         deadline = time.monotonic() + _SECONDS
-        changed = {
+        present = {
             job: partial(_compare, self._storage, job, *places[job], file, deadline)
             for job, file in seen.items()
             if isinstance(file, Entry)
-            if 0 < file.size <= _ALWAYS_READ or file.changed > job.queued_at - CLOCK_SKEW
         }
-        compared = self._relay.run(list(changed.values()), _READ_PATIENCE)
-        return seen | dict(zip(changed, compared, strict=True))
+        compared = self._relay.run(list(present.values()), _READ_PATIENCE)
+        return seen | dict(zip(present, compared, strict=True))
 
     def _in_a_run(self, jobs: Iterable[Job], inspection: Inspection) -> set[str]:
         """A stray upload can make a bare mount point look like a directory in use."""
-        if len(self._absent) > _MOST_DIRECTORIES:
-            self._absent.clear()
         doubted: set[str] = set()
         for job in jobs:
-            for place, length in ((None, _RUN), (job.path.rpartition("/")[0], _RUN_IN_DIRECTORY)):
-                if job.id in inspection.own_files:
-                    self._absent.pop(place, None)
-                elif inspection.findings.get(job.id) == "absent":
-                    run = self._absent[place] = [*self._absent.get(place, []), job.id][-length:]
-                    doubted.update(run if len(run) == length else [])
+            if job.id in inspection.own_files:
+                self._absent.clear()
+            elif inspection.findings.get(job.id) == "absent":
+                self._absent.append(job.id)
+                doubted.update(self._absent if len(self._absent) == _RUN else [])
         return {job_id for job_id in doubted if inspection.findings.get(job_id) == "absent"}
 
 
@@ -128,13 +119,16 @@ def _compare(
     try:
         if file.size and _digest(directory, name) != job.sha256:
             return "file_differs"
-        if file.modified > time.time() - _UPLOAD_SECONDS:
-            # It may be the same content again. Only a trial makes file, job and marker at once.
-            is_trial = file.modified < min(job.queued_at, marker.written_at(storage)) + 60
-            return file if is_trial else "file_just_written"
     except OSError as error:
         return _OutOfTime() if error.errno == errno.ENOENT else "file_unreachable"
-    return file
+    return "file_just_written" if _may_get_a_row(file, job, storage.now()) else file
+
+
+def _may_get_a_row(file: Entry, job: Job, now: float) -> bool:
+    """It may be an upload of the same content. No copy can set the inode's change time back."""
+    if job.trial_until is None:
+        return file.changed > now - _UPLOAD_SECONDS
+    return file.modified > max(now - _UPLOAD_SECONDS, job.trial_until)
 
 
 def _digest(directory: Directory, name: bytes) -> str:

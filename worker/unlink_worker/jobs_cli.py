@@ -80,7 +80,6 @@ def confirm_missing(
     by: By, reason: Reason, only: Only = None, yes: Yes = False, as_json: Json = False
 ) -> None:
     """Vouch that the files of `file_missing` jobs went earlier. One that is there is left out."""
-    from fence_db.protocol import witness
     from unlink_worker import settings
     from unlink_worker.readiness import require_volume_in_use
     from unlink_worker.storage import Storage
@@ -88,7 +87,7 @@ def confirm_missing(
     db, storage = _database(), Storage(settings.storage_root())
 
     def still_absent(jobs: Sequence[Any]) -> list[Any]:
-        storage.parts = witness.confirmed(db)
+        storage.load_parts(db)
         absent = [job for job in jobs if storage.look(job.path) in ("absent", "no_directory")]
         require_volume_in_use(db, storage)
         return absent

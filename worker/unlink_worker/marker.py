@@ -32,10 +32,6 @@ def read(storage: Storage) -> str | None:
     raise WorkerError("MarkerUnreadable", f"{MARKER} is damaged or too new; {_ADOPT} --replace`")
 
 
-def written_at(storage: Storage) -> float:
-    return os.stat(MARKER, dir_fd=storage.root).st_mtime
-
-
 def recognise(db: Database, storage: Storage, *, write: bool = True) -> str | None:
     """The volume's id. None while the database names no file, so that there is no way to tell."""
     if not (known := volumes.known_volume(db)):

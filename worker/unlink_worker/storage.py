@@ -2,13 +2,15 @@
 
 import errno
 import os
+import time
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
+from fence_db.connection import Database
 from fence_db.protocol.batches import Job
-from fence_db.protocol.witness import ROOT
+from fence_db.protocol.witness import ROOT, UNADOPTED, confirmed
 from unlink_worker.errors import WorkerError
 from unlink_worker.obstacles import Obstacles, entry
 
@@ -100,15 +102,16 @@ class Directory:
     @staticmethod
     def _require_part(parts: Mapping[str, int], path: tuple[bytes, ...]) -> None:
         """A mount that nobody has adopted may be a copy, or an empty disk."""
-        if parts.get(b"/".join(path).decode(), -1) < 0:
+        if parts.get(b"/".join(path).decode(), UNADOPTED) == UNADOPTED:
             raise OSError(errno.EXDEV, "an unknown mount")
 
 
 class Storage:
     def __init__(self, root: str) -> None:
         self.path = root
-        # As fence_db.protocol.witness.confirmed last gave them.
         self.parts = {ROOT: 0}
+        # By how many seconds each part's clock was last seen to be behind ours.
+        self.clock_lags = {ROOT: 0.0}
         try:
             self.root = os.open(root, _DIRECTORY)
         except OSError as error:
@@ -116,6 +119,14 @@ class Storage:
                 "RootUnusable",
                 f"uid {os.geteuid()} cannot open ARTIFACT_STORAGE_ROOT: {error_name(error)}",
             ) from None
+
+    def load_parts(self, db: Database) -> None:
+        """Before any count is read, since it may advance between the two."""
+        self.parts = confirmed(db)
+
+    def now(self) -> float:
+        """By the slowest of the volume's clocks, so that no new file passes for an old one."""
+        return time.time() - max(self.clock_lags.copy().values())
 
     def was_replaced(self) -> bool:
         try:

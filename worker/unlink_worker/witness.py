@@ -25,7 +25,7 @@ _LONGEST_STANDSTILL = 60.0
 
 def require_in_use(db: Database, storage: Storage, volume: str | None) -> None:
     """What a worker checks, for a command that must change nothing."""
-    storage.parts = witness.confirmed(db)
+    storage.load_parts(db)
     if volume:
         counts.highest(storage, volume)
     Uploads(storage).require(db, volume)
@@ -33,7 +33,6 @@ def require_in_use(db: Database, storage: Storage, volume: str | None) -> None:
 
 def accept(db: Database, storage: Storage, volume: str) -> bool:
     """A person says that the parts are right as they are. Says whether that paused deletion."""
-    storage.parts = witness.confirmed(db)
     found = counts.as_found(storage)
     # First, since workers go on once the parts have their tags.
     has_paused = witness.accept(db, found)
@@ -44,7 +43,7 @@ def accept(db: Database, storage: Storage, volume: str) -> bool:
 
 def stamp(db: Database, storage: Storage, volume: str) -> None:
     """Advances the count on every part that is mounted, so that each copy of it falls behind."""
-    storage.parts = witness.confirmed(db)
+    storage.load_parts(db)
     seen = {part: counts.read(storage, volume, part) for part in counts.as_found(storage)}
     count = witness.advance(db, max(seen.values()), forced=True)
     stored = [part for part in seen if counts.store(storage, volume, part, count)]
@@ -93,8 +92,8 @@ class Witness:
             return
         marker.require(storage, volume)
 
-        # Before the counts are read, since they may advance between the two.
-        storage.parts = confirmed = witness.confirmed(db)
+        storage.load_parts(db)
+        confirmed = storage.parts
         seen: dict[str, int] = {}
         faults: list[Fault] = []
         for part in confirmed:

@@ -16,7 +16,7 @@ Result = Literal["deleted", "missing", "in_doubt", "untried", "rejected", "retry
 ERASED = ("deleted", "missing")
 
 # What worker_protocol() in routines/claims.sql must return for this release to get jobs.
-PROTOCOL = 2
+PROTOCOL = 3
 
 # What a worker saw amiss before the fence. routines/absences.sql weighs it.
 Finding = Literal[
@@ -51,7 +51,8 @@ class Job(NamedTuple):
     path: str
     bytes: int
     sha256: str
-    queued_at: float
+    # Only in a trial: the time up to which a file counts as made for this job.
+    trial_until: float | None
     token: str
 
 

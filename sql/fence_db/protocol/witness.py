@@ -7,6 +7,8 @@ from fence_db.connection import Database
 
 # A volume's parts are its root, and each mount point that was seen below it.
 ROOT = "."
+# The count of a mount that a worker has found, and nobody has adopted.
+UNADOPTED = -1
 
 _ADVANCE = "select deletion_cutover.advance_witness(%s, %s) as count"
 _CONFIRM = "select deletion_cutover.confirm_witness(%s, %s)"
@@ -29,8 +31,5 @@ def accept(db: Database, stored: Mapping[str, int]) -> bool:
 
 
 def confirmed(db: Database) -> dict[str, int]:
-    """Each part, the root first, and the highest count that it is known to have stored.
-
-    That of a mount which nobody has adopted is -1.
-    """
+    """Each part, the root first, and the highest count that it is known to have stored."""
     return {ROOT: 0} | dict(db.one(_CONFIRMED).parts)

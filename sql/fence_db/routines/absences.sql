@@ -5,28 +5,33 @@ create or replace function directory_of(path text) returns bigint language sql i
     select hashtextextended(regexp_replace(path, '[^/]*$', ''), 0)
 $$;
 
--- Three absences running in one directory weigh as if it were gone too. A null finding is a file
--- that is there, which ends the run.
+-- Three absences in one directory weigh as if it were gone too, unless as many files are there. A
+-- null finding is such a file, and the count starts again after it.
 create or replace function with_runs(findings jsonb) returns jsonb language plpgsql as $$
 declare
     absent text[] := array(select key from jsonb_each_text(findings) where value = 'absent');
+    in_use bigint[];
 begin
     if absent = '{}' and not exists (select from lone_absences) then
         return findings;
     end if;
+    in_use := array(
+        select directory_of(storage_path) from artifact_deletion_jobs
+        where id = any(array(select key from jsonb_each_text(findings) where value is null))
+    );
     delete from lone_absences where at < now() - interval '1 day';
     insert into lone_absences (job_id, directory)
     select id, directory_of(storage_path) from artifact_deletion_jobs where id = any(absent)
     on conflict do nothing;
-    delete from lone_absences where directory = any(array(
-        select directory_of(storage_path) from artifact_deletion_jobs
-        where id = any(array(select key from jsonb_each_text(findings) where value is null))
-    ));
-    return findings || (
+    findings := findings || (
         select coalesce(jsonb_object_agg(job_id, 'absent_with_directory'::text), '{}')
-        from lone_absences this where job_id = any(absent)
-            and exists (select from lone_absences where directory = this.directory offset 2)
+        from lone_absences this where job_id = any(absent) and exists (
+            select from lone_absences where directory = this.directory
+            offset greatest(2, cardinality(array_positions(in_use, this.directory)))
+        )
     );
+    delete from lone_absences where directory = any(in_use);
+    return findings;
 end $$;
 
 -- `findings` maps job ids to what a worker saw of their files: `absent`, `absent_with_directory`,

@@ -9,7 +9,7 @@ $$;
 -- Increase this, and PROTOCOL in protocol/batches.py, when an earlier release's worker must not
 -- erase any more. It then finishes its batch, and gets no other.
 create or replace function worker_protocol() returns integer language sql immutable as $$
-    select 2
+    select 3
 $$;
 
 -- What the application's fail does when it makes a dead letter, except that this never waits.
@@ -62,11 +62,16 @@ begin
     where id = any(job_ids) and lease_owner = worker;
 end $$;
 
+-- Someone who tries the product out makes the database, its jobs and their files all at once.
+create or replace function is_trial() returns boolean language sql stable as $$
+    select min(applied_at) > now() - interval '1 hour' from cloud_schema_migrations
+$$;
+
 -- `lease` names this claim, so that a begin delayed on the wire cannot fence a later claim's jobs.
 create or replace function claim_batch(worker text, size integer, protocol integer default null)
 returns table (
     job_id text, installation text, lease timestamptz, path text, bytes integer, sha256 text,
-    queued_at float8
+    trial_until float8
 ) language plpgsql as $$
 declare
     ids text[] := '{}';
@@ -117,7 +122,7 @@ begin
     perform set_config('lock_timeout', patience, true);
     return query
     select id, installation_id, lease, storage_path, artifact_bytes, artifact_sha256,
-        date_part('epoch', created_at)
+        case when (select is_trial()) then date_part('epoch', created_at) + 60 end
     from artifact_deletion_jobs where id = any(ids) order by available_at, created_at, id;
 end $$;
 

@@ -53,10 +53,10 @@ begin
     perform require_fresh_snapshots();
     perform stop_fences(old.id);
     -- The application's guard comes next, and refuses while either login has a fence of its own.
-    perform stop_fences(id) from installations
-    where tenant_name(account_login) in (nullif(old_name, ''), nullif(new_name, ''));
-    -- These are about to get the new name too.
-    perform stop_fences(installation) from installations_once_named(old_name) installation;
+    -- And those that were once named as this one are about to get the new name too.
+    perform stop_fences(installation) from (
+        select installations_once_named(old_name) union select installations_named(new_name)
+    ) affected (installation);
     perform await_or_refuse(array(
         select token from artifact_unlink_fences
         where tenant_key in (lower(old.account_login), lower(new.account_login))

@@ -95,6 +95,24 @@ language sql stable as $$
     union select installation_id from former_homes where repository_id = repository
 $$;
 
+create or replace function installations_named(name text) returns setof text
+language sql stable as $$
+    select id from installations where tenant_name(account_login) = name and name <> ''
+$$;
+
+-- Installations with one login are one account's, so each has the others' former logins too.
+create or replace function logins_of(subject text) returns setof text language sql stable as $$
+    select name from (
+        select (select tenant_name(account_login) from installations where id = subject) offset 0
+    ) present (login), lateral (
+        select login
+        union all
+        select tenant from former_names
+        where subject_id = any(subject || array(select * from installations_named(login)))
+    ) its (name)
+    where name <> ''
+$$;
+
 -- Every name under which a hold reaches a claim.
 create or replace function names_of(installation text, repository text) returns setof text
 language sql stable as $$
@@ -102,20 +120,14 @@ language sql stable as $$
         select * from homes_of(installation, repository)
         -- 0.1.0 recorded a transfer as a former name of the repository.
         union all select repository
-    ) owner (subject), lateral (
-        select tenant_name(account_login) from installations where id = subject
-        union all
-        select tenant from former_names where subject_id = subject
-        offset 0
-    ) its (name)
-    where name <> ''
+    ) owner (subject), logins_of(subject) name
 $$;
 
 -- Those that have this login, or had it and are no longer installed. One that is still installed
 -- would have been renamed along, so it is another account's.
 create or replace function installations_once_named(name text) returns setof text
 language sql stable as $$
-    select id from installations where tenant_name(account_login) = name and name <> ''
+    select * from installations_named(name)
     union
     select subject_id from former_names where tenant = name and not exists (
         select from installations where id = subject_id and suspended_at is null offset 0

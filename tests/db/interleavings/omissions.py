@@ -42,7 +42,7 @@ LOCKS = {
         "G1", scenarios.rename_of_a_co_owner_to_a_held_name, "guard_rename", _STOP_FENCES
     ),
     "a rename's lock on the new name": Omission(
-        "G15", scenarios.rename_to_the_owners_name, "guard_rename", r", nullif\(new_name, ''\)"
+        "G15", scenarios.rename_to_the_owners_name, "guard_rename", r"union .*\(new_name\)"
     ),
     "a deleted run's owner lock": Omission(
         "G15", scenarios.deletion_of_the_run, "guard_fenced_parent", _STOP_FENCES

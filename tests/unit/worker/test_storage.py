@@ -79,3 +79,13 @@ def test_no_unlink_starts_after_the_deadline(tmp_path):
     plant(tmp_path)
     assert erase(tmp_path / "root", ["a/x"], deadline=0) == {"a/x": "untried"}
     assert (tmp_path / "root/a/x").exists()
+
+
+def test_a_file_waits_until_its_upload_is_a_quarter_of_an_hour_old(tmp_path):
+    plant(tmp_path)
+    for minutes, finding in (14, "file_just_written"), (16, None):
+        storage = Storage(str(tmp_path / "root"))
+        storage.clock_lags["."] = -60 * minutes
+        seen = Inspector(storage, Relay()).inspect([Job("x", "", None, "x", 0, "", None, "")])
+        os.close(storage.root)
+        assert seen.findings.get("x") == finding
