@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from hashlib import sha256
 from pathlib import Path
 
 from fence_db.connection import Database
@@ -13,8 +14,38 @@ from fence_db.install import cutover
 from fence_db.install.application import create_schema
 from tests.support import application, logins, seed
 from tests.support.postgres import Postgres
+from tests.support.postgres_install import versions
+from tests.support.slow_volume import slow_view
 
 WORKER = [Path(sys.executable).with_name("unlink-worker"), "run"]
+FILES_PER_DIRECTORY = 10
+CONTENT = bytes(range(256)) * 16
+
+_QUEUE = f"""
+    with planned as materialized (
+        select gen_random_uuid()::text as id, gen_random_uuid() as attempt,
+            n / cardinality(repositories) as turn,
+            repositories[1 + n %% cardinality(repositories)] as repository_id
+        from generate_series(0, %(runs)s::integer - 1) n,
+            cast(%(repositories)s as text[]) repositories
+    ), run as (
+        insert into release_runs (id, repository_id, commit_sha, ref, trigger_kind)
+        select id, repository_id, repeat('a', 40), 'refs/heads/main', 'push' from planned
+        returning id
+    )
+    insert into artifact_deletion_jobs (
+        artifact_id, installation_id, repository_id, release_run_id, storage_driver, storage_path,
+        deletion_reason, artifact_kind, artifact_role, artifact_sha256, artifact_bytes,
+        available_at, created_at
+    )
+    select gen_random_uuid(), installation_id, repository_id, run.id, 'local',
+        concat_ws('/', run.id, attempt, gen_random_uuid() || '.bin'), 'retention_expired', 'report',
+        'evidence', %(sha256)s, %(bytes)s, now() + %(due_in)s::interval, clock_timestamp()
+    from run join planned using (id) join repositories on repositories.id = repository_id,
+        generate_series(1, {FILES_PER_DIRECTORY}) place
+    order by case when %(scattered)s then random() end, turn, place
+    returning storage_path
+"""
 
 
 class Arena:
@@ -22,10 +53,11 @@ class Arena:
 
     def __init__(self, server, database, root, closing):
         self.url, self.owner_url = server.url(database, "worker"), server.url(database, "owner")
-        self.root = root
-        self.connection, self.owner, self.dba = (
+        self.root = self._mount = root
+        self._closing = closing
+        self.connection, self.owner, self.dba, self.web = (
             closing.enter_context(server.connect(database, login))
-            for login in ("postgres", "owner", "dba")
+            for login in ("postgres", "owner", "dba", "web")
         )
         self.db = closing.enter_context(Database(self.owner_url, application_name="bench"))
         create_schema(self.db)
@@ -33,12 +65,22 @@ class Arena:
     def add_tenants(self, count):
         return seed.add_tenants(self.connection, [f"tenant-{n}" for n in range(count)])
 
-    def queue_files(self, tenants, files, due_in="0 s"):
+    def queue_jobs(self, tenants, count, *, due_in="0 s", scattered=False):
+        """Ten to a run. Tenants take turns, unless the jobs are scattered, as one sweep's are."""
+        names = {"repositories": [tenant.repository_id for tenant in tenants], "due_in": due_in}
+        content = {"sha256": sha256(CONTENT).hexdigest(), "bytes": len(CONTENT)}
+        shape = {"runs": count // FILES_PER_DIRECTORY, "scattered": scattered}
+        return [path for (path,) in self.connection.execute(_QUEUE, names | content | shape)]
+
+    def queue_files(self, tenants, count, **options):
         """Returns their paths, in the queue's order."""
-        jobs = seed.add_jobs(self.connection, tenants, max(files // len(tenants), 1), due_in=due_in)
-        paths = [job.path for job in jobs]
-        seed.write_files(self.root, paths)
+        paths = self.queue_jobs(tenants, count, **options)
+        seed.write_files(self.root, paths, CONTENT)
         return paths
+
+    def slow_down(self, milliseconds):
+        """For the programs that are started from now on."""
+        self._mount = self._closing.enter_context(slow_view(self.root, milliseconds))
 
     def apply_theirs_alone(self):
         """0104 and the later migrations, with nothing of ours."""
@@ -48,7 +90,7 @@ class Arena:
 
     def open_to_worker(self):
         for kind in "tables", "sequences":
-            self.owner.execute(f"grant all on all {kind} in schema public to worker")
+            self.owner.execute(f"grant all on all {kind} in schema public to worker, web")
 
     def prepare(self):
         cutover.prepare(self.db, None)
@@ -58,12 +100,17 @@ class Arena:
 
     def catch_up(self):
         application.apply_later(self.owner)
+        logins.grant_to_application(self.owner)
         logins.apply_roles(self.dba)
 
     def migrate(self):
         self.prepare()
         self.gate()
         self.catch_up()
+
+    def adopt(self):
+        """The first search of a volume is no part of a purge."""
+        assert self.start([WORKER[0], "storage", "adopt"]).wait() == 0
 
     def rest(self):
         """Leave nothing of the set-up for the measurement to pay."""
@@ -74,7 +121,7 @@ class Arena:
     def start(self, command, url=None, **options):
         environment = os.environ | {
             "DATABASE_URL": url or self.url,
-            "ARTIFACT_STORAGE_ROOT": str(self.root),
+            "ARTIFACT_STORAGE_ROOT": str(self._mount),
             "BOARDREADYOPS_WORKER_HEALTH_PORT": "0",
         }
         return subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, **options)
@@ -112,6 +159,6 @@ def arena(server):
 def bench_server():
     # PostgreSQL's manual suggests a quarter of the memory. Its default is for a first start.
     settings = {"shared_buffers": "2GB", "max_wal_size": "8GB", "track_commit_timestamp": "off"}
-    with Postgres(settings=settings) as server:
+    with Postgres(versions()[-1], settings=settings) as server:
         logins.create(server)
         yield server

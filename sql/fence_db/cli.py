@@ -97,6 +97,7 @@ def migrate(
     """Prepare, then apply 0104. Refuses while a lease is live."""
     from fence_db.install import cutover
     from fence_db.observe import inventory
+    from fence_db.observe.state import observe_schema
     from fence_db.protocol import holds
 
     if not old_workers_stopped:
@@ -109,6 +110,8 @@ def migrate(
         print(f"Unresolved fences: {count}. See `unlink-worker fences list`.")
     if count := sum(not active.tenant_known for active in holds.active(db, None)):
         print(f"Holds that name no account, and protect nothing: {count}. See `hold list`.")
+        if observe_schema(db).paused:
+            print("Deletion is paused. Place each under its account's present login, then resume.")
 
 
 @app.command()

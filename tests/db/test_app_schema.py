@@ -179,6 +179,7 @@ def test_the_worker_records_a_deletion_as_the_applications_own_function_does(sit
     by_hand, by_worker = site.queue(count=2)
     lease = site.fence(by_hand)
     assert lease._replace(worker="another").complete() == lease.complete("failed") == "stale"
+    (site.root / by_hand.path).unlink()
     lease.finish()
     site.drain()
 

@@ -140,7 +140,7 @@ def test_d10_a_batch_settles_only_its_own_fences_with_the_audited_outcome(site):
         (lease.worker, "missing"),
         (lease.worker, "untried"),
     ):
-        with pytest.raises(Refused, match="does not match"):
+        with pytest.raises(Refused, match="only its owner, after an audited outcome"):
             settle(worker, lease.token, outcome)
     assert len(site.unresolved()) == 1
 

@@ -54,6 +54,13 @@ def test_d40_another_file_at_a_jobs_path_is_kept_and_a_person_is_told(site, cont
     assert [fence.deletion_job_id for fence in site.fences()] == [untouched.id]
 
 
+def test_d40_a_longer_file_that_starts_as_the_jobs_own_is_kept(site):
+    (job,) = queue_with_content(site)
+    (site.root / job.path).write_bytes(CONTENT + b", and more")
+    site.drain()
+    assert site.causes([job]) == ["file_differs"]
+
+
 @pytest.mark.parametrize("size", [20, 4 << 20])
 def test_d40_another_file_of_the_same_size_is_kept_however_old(site, size):
     (job,) = site.queue()
@@ -79,13 +86,9 @@ def test_d40_an_upload_in_mid_batch_is_kept(site, stage, how):
     assert site.kept([job]) == [job]
 
 
-def end_the_trial(site):
-    site.owner.execute("update cloud_schema_migrations set applied_at = now() - interval '2 hours'")
-
-
 @pytest.mark.parametrize("times", ["new", "preserved"])
 def test_d40_the_same_content_uploaded_again_waits_for_its_row(site, times):
-    end_the_trial(site)
+    site.let_the_trial_end()
     (job,) = queue_with_content(site)
     if times == "preserved":
         backdate(site.root / job.path, 86400)
@@ -94,7 +97,7 @@ def test_d40_the_same_content_uploaded_again_waits_for_its_row(site, times):
 
 
 def test_d40_a_volume_whose_clock_is_behind_makes_no_upload_look_old(site):
-    end_the_trial(site)
+    site.let_the_trial_end()
     (job,) = queue_with_content(site)
     (site.folder / "sitecustomize.py").write_text(
         "import time\nreal = time.time\ntime.time = lambda: real() + 86400"
@@ -415,7 +418,7 @@ def test_d26_a_database_that_went_back_with_the_root_is_told_by_a_mount_below_it
     hold = seed.add_hold(site.web, "acme")
     site.drain(**mounted)
 
-    site.web.execute("delete from legal_holds where id = %s", [hold])
+    seed.release_hold(site.web, hold)
     site.owner.execute(
         "update deletion_cutover.witness "
         "set count = 0, protections = 0, parts = default, surveyed = null"

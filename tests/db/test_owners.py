@@ -77,6 +77,78 @@ def test_d11_a_hold_under_a_former_login_reaches_an_installation_made_after_the_
     assert site.kept(later + free) == later
 
 
+@pytest.mark.parametrize("then", ["renamed again", "blanked", "deleted"])
+def test_d11_a_former_login_outlasts_the_login_that_two_installations_shared(site, then):
+    earlier = site.tenant("acme")
+    seed.add_hold(site.web, "acme")
+    rename(site, earlier, "acme-inc")
+    statements.uninstall(site.web, earlier.installation_id)
+    jobs = site.queue("acme-inc")
+    if then == "deleted":
+        site.web.execute("delete from installations where id = %s", [earlier.installation_id])
+    else:
+        rename(site, *((earlier, "") if then == "blanked" else (jobs[0].tenant, "acme-corp")))
+    site.drain()
+    assert site.causes(jobs) == ["legal_hold"]
+
+
+def test_d11_a_rename_that_passes_through_a_blank_login_reaches_the_earlier_installation(site):
+    jobs, later = site.queue("acme"), site.tenant("acme")
+    statements.uninstall(site.web, jobs[0].tenant.installation_id)
+    rename(site, later, "")
+    rename(site, later, "acme-inc")
+    seed.add_hold(site.web, "acme-inc")
+    site.drain()
+    assert site.causes(jobs) == ["legal_hold"]
+
+
+def test_d11_an_account_that_was_renamed_while_uninstalled_is_held_under_its_new_login(site):
+    (fenced, left_behind), moved = site.queue("acme", 2), site.tenant("acme")
+    application.transfer(site.web, moved, left_behind.tenant)
+    statements.uninstall(site.web, left_behind.tenant.installation_id)
+    later, lease = site.tenant("acme-inc"), site.fence(fenced)
+    with refused():
+        application.transfer(site.web, moved, later)
+    lease.finish()
+    application.transfer(site.web, moved, later)
+    seed.add_hold(site.web, "acme-inc")
+    site.drain()
+    assert site.causes([left_behind]) == ["legal_hold"]
+
+
+def test_d11_a_file_waits_while_one_of_its_owners_has_never_had_a_login(site):
+    jobs, buyer = site.queue("seller"), site.tenant("")
+    application.transfer(site.web, jobs[0].tenant, buyer)
+    site.drain()
+    assert site.causes(jobs) == ["tenant_unknown"]
+    rename(site, buyer, "buyer")
+    site.let_time_pass()
+    site.drain()
+    assert site.outcomes(jobs) == ["deleted"]
+
+
+@pytest.mark.parametrize("renamed", [True, False])
+def test_d11_the_gate_pauses_if_a_hold_names_no_account(prepared, renamed):
+    site = prepared
+    site.let_the_trial_end()
+    (job,) = site.queue("acme-inc" if renamed else "acme")
+    seed.add_hold(site.web, "acme")
+    assert ("paused" in site.migrate().text) == renamed
+    site.drain(exits=int(renamed))
+    assert site.causes([job]) == [None if renamed else "legal_hold"]
+
+
+def test_a_hold_whose_row_is_deleted_leaves_its_tenant_paused_until_it_is_back(site):
+    jobs, free = site.queue("acme"), site.queue("globex")
+    seed.add_hold(site.web, "acme")
+    seed.add_hold(site.web, "globex", active=False)
+    site.web.execute("delete from legal_holds")
+    site.drain()
+    assert (site.kept(jobs + free), site.paused_tenants()) == (jobs, {"acme": "hold_deleted"})
+    seed.add_hold(site.web, "acme")
+    assert site.paused_tenants() == {}
+
+
 def test_d11_a_hold_under_the_former_name_reaches_a_renamed_account(site):
     (job,) = site.queue()
     rename(site, job.tenant, "renamed")
@@ -155,7 +227,7 @@ def test_d12_the_owner_cannot_change_during_a_fence(site, name):
 @pytest.mark.parametrize("how", ["rename", "transfer", "rename after a reinstall"])
 def test_d12_an_owner_with_a_blank_login_gets_no_name_during_a_fence(site, how):
     (job,) = site.queue()
-    nameless = site.tenant("acme" if "reinstall" in how else "")
+    nameless = site.tenant("acme" if "reinstall" in how else "initech")
     application.transfer(site.web, job.tenant, nameless)
     rename(site, nameless, "")
     site.fence(job)

@@ -103,8 +103,8 @@ def test_each_cause_that_the_routines_give_has_a_metric_and_a_runbook_entry(site
     labels = "select unnest(enum_range(null::deletion_cutover.deferral))::text"
     given = {label for (label,) in site.rows(labels) if f"'{label}'" in scripts.routines()}
     given |= set(re.findall(r"'(file_[a-z_]+)'", scripts.routines())) | {"file_differs"}
-    # One is due at once, and the other makes a dead letter.
-    assert given - set(CAUSES) == {"unlink_not_attempted", "unsupported_storage_driver"}
+    dead_letters = {"unsupported_storage_driver", "file_returned"}
+    assert given - set(CAUSES) == {"unlink_not_attempted", *dead_letters}
     runbook = (REPOSITORY / "docs/runbook.md").read_text()
     assert [cause for cause in CAUSES if f"`{cause}`" not in runbook] == []
 

@@ -124,14 +124,15 @@ def release_hold(connection, hold_id):
     )
 
 
-def write_files(root, paths):
-    """Create an empty file at each path under `root`, as written before its job was queued."""
+def write_files(root, paths, content=b""):
+    """Create a file at each path under `root`, as written before its job was queued."""
     files = [os.path.join(root, path) for path in paths]
     yesterday = time.time() - 86400
     for directory in {os.path.dirname(file) for file in files}:
         os.makedirs(directory, exist_ok=True)
     for file in files:
-        os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o644))
+        with open(file, "ab") as opened:
+            opened.write(content)
         os.utime(file, (yesterday, yesterday))
 
 

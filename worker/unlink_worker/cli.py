@@ -168,7 +168,7 @@ def adopt(
     volume = marker.adopt(db, root, replace=replace)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
     word: volumes.Mounts = "all" if forget_mounts else "right"
-    survey.survey(db, root, volume, skip_unreadable=skip_unreadable, mounts_are=word)
+    survey.Search(root, skip_unreadable).run(db, volume, word)
     root.load_parts(db)
     has_paused = replace and witness.accept(db, root, volume)
     witness.stamp(db, root, volume)
@@ -177,7 +177,7 @@ def adopt(
         print(
             "It is older than the last one, so it cannot show whether the database was restored "
             "too. Deletion is paused: check that no hold was lost, then resume with --restored. "
-            "Files that were erased since this copy was made are back, and no job is left for them."
+            "Workers will list each erased file that is back, in `jobs list --cause file_returned`."
         )
 
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from fence_db.protocol.witness import ROOT, UNADOPTED
 from unlink_worker.errors import WorkerError
-from unlink_worker.obstacles import Obstacles, entry
+from unlink_worker.obstacles import Obstacles, entry, is_mount_point
 from unlink_worker.storage import WITNESS, Storage, error_name, sync
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -63,13 +63,14 @@ def store(storage: Storage, volume: str, part: str, value: int) -> bool:
         with _folder(top, create=True) as folder:
             if not _counts(folder):
                 _touch(folder, str(count))
-                sync(top)
+                with _opened(top, ".") as readable:
+                    sync(readable)
                 # Another worker may have made the first one too.
                 _drop_earlier(folder)
             while earlier := [c for c in _counts(folder)[-1:] if c < count and c.tag == count.tag]:
                 with suppress(FileNotFoundError):
                     _rename(folder, earlier[0], count)
-            storage.clock_lags[part] = time.time() - entry(folder, b".").changed
+            storage.clock_lags[part] = time.time() - entry(folder, b".").changed_ns / 1e9
             sync(folder)
     return True
 
@@ -172,7 +173,7 @@ def _top(storage: Storage, part: str, verb: str) -> Iterator[int]:
                 "a file system that was mounted below the root is gone. If that is as it should "
                 "be, run `unlink-worker storage adopt --forget-mounts`",
             )
-        with _opened(storage.root, part) as top:
+        with _opened(storage.root, part, os.O_PATH) as top:
             yield top
     except OSError as error:
         raise WorkerError(
@@ -184,7 +185,7 @@ def _top(storage: Storage, part: str, verb: str) -> Iterator[int]:
 
 def _is_mounted(storage: Storage, part: str) -> bool:
     with suppress(FileNotFoundError, NotADirectoryError):
-        return entry(storage.root, part.encode()).is_mount_point
+        return is_mount_point(storage.root, part.encode())
     return False
 
 
@@ -202,8 +203,8 @@ def _folder(top: int, *, create: bool = False) -> Iterator[int]:
 
 
 @contextmanager
-def _opened(above: int, name: str) -> Iterator[int]:
-    directory = os.open(name.encode(), _DIRECTORY, dir_fd=above)
+def _opened(above: int, name: str, flags: int = 0) -> Iterator[int]:
+    directory = os.open(name.encode(), _DIRECTORY | flags, dir_fd=above)
     try:
         yield directory
     finally:

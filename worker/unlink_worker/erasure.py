@@ -14,12 +14,12 @@ from fence_db.protocol.batches import Attempt, Job
 from unlink_worker.inspection import Inspection
 from unlink_worker.obstacles import entry
 from unlink_worker.relay import Relay
-from unlink_worker.storage import HOPELESS, Directory, Storage, error_name, sync
+from unlink_worker.storage import HOPELESS, Directory, Place, Storage, error_name, sync
 
 READ_ONLY = "The volume is read-only."
 
 # A hold waits for 2 s. What the unlinks leave of that must fit a few calls that hang.
-PATIENCE = 0.25
+_PATIENCE = 0.25
 
 
 class _Step(NamedTuple):
@@ -29,10 +29,14 @@ class _Step(NamedTuple):
 
 
 class Eraser:
-    def __init__(self, storage: Storage, relay: Relay) -> None:
+    def __init__(self, storage: Storage, most_threads: int) -> None:
         self._storage = storage
-        self._relay = relay
+        self._unlinks, self._syncs = Relay(_PATIENCE, most_threads), Relay(_PATIENCE, most_threads)
         self._late: list[Future[_Step]] = []
+
+    @property
+    def seconds_for_each(self) -> float:
+        return self._unlinks.usual
 
     @property
     def is_waiting(self) -> bool:
@@ -40,10 +44,8 @@ class Eraser:
 
     def erase(self, jobs: Sequence[Job], seen: Inspection, deadline: float) -> list[Attempt]:
         """Try each file at most once, and start no unlink after `deadline`."""
-        steps = [
-            partial(_erase, job, place, seen, deadline) for job, place in self._storage.places(jobs)
-        ]
-        return self._conclude(self._relay.run(steps, PATIENCE))
+        steps = self._unlinks.run(partial(_erase, seen, deadline), self._storage.by_directory(jobs))
+        return self._conclude([step for _, step in steps])
 
     def collect(self) -> list[Attempt]:
         """What has become of calls that hung."""
@@ -58,20 +60,18 @@ class Eraser:
             else:
                 attempts[step.unsynced] += step.attempts
         # After all the unlinks, so that one journal commit serves every directory.
-        syncs = [partial(_sync, place, tried) for place, tried in attempts.items() if place]
-        return attempts[None] + (self._conclude(self._relay.run(syncs, PATIENCE)) if syncs else [])
+        syncs = self._syncs.run(_sync, [[_Step(tried, at)] for at, tried in attempts.items() if at])
+        return attempts[None] + (self._conclude([step for _, step in syncs]) if syncs else [])
 
 
-def _erase(
-    job: Job, place: tuple[Directory, bytes] | None, seen: Inspection, deadline: float
-) -> _Step:
-    if not place:
+def _erase(seen: Inspection, deadline: float, place: Place) -> _Step:
+    job, directory, name = place
+    if not directory:
         return _Step([Attempt(job, "rejected", "The path may not be erased.")])
     if time.monotonic() > deadline:
         return _Step([Attempt(job, "untried")])
-    directory, name = place
     try:
-        with directory.opened() as descriptor:
+        with directory as descriptor:
             attempt = _unlink(job, directory, descriptor, name, seen)
     except FileNotFoundError:
         # A file that went since it was seen, but not by this batch, is looked at again.
@@ -109,7 +109,9 @@ def _unlink(
     return Attempt(job, "deleted")
 
 
-def _sync(directory: Directory, attempts: list[Attempt]) -> _Step:
+def _sync(step: _Step) -> _Step:
+    attempts, directory = step
+    assert directory
     assert directory.descriptor is not None
     try:
         sync(directory.descriptor)

@@ -6,20 +6,18 @@ from collections.abc import Callable, Iterable
 from fence_db.errors import DatabaseError, Unavailable
 from fence_db.protocol.batches import Attempt, Batches, Job
 from unlink_worker import counts
+from unlink_worker.batch_size import BatchSize
 from unlink_worker.erasure import Eraser
 from unlink_worker.errors import WorkerError
 from unlink_worker.inspection import Inspection, Inspector
 from unlink_worker.log import log
 from unlink_worker.readiness import Readiness
-from unlink_worker.relay import Relay
+from unlink_worker.relay import require_few_hung
 from unlink_worker.settlement import Settlement
 from unlink_worker.storage import Storage
 from unlink_worker.volume_faults import VolumeFaults
 from unlink_worker.witness import Witness
 
-# A batch's length is what a hold waits for, and its size is what a crash leaves unresolved.
-_SMALLEST, _LARGEST = 16, 500
-_TARGET_SECONDS = 0.04
 _UNLINK_SECONDS = 1.0
 _SPLIT_SECONDS = 20.0
 
@@ -47,6 +45,7 @@ class Lane:
         witness: Witness,
         volume_faults: VolumeFaults,
         count: Callable[[Iterable[str]], None],
+        most_threads: int,
     ) -> None:
         self.batches = batches
         self._storage = storage
@@ -54,13 +53,11 @@ class Lane:
         self._witness = witness
         self._volume_faults = volume_faults
         self._count = count
-        self._relay = Relay()
-        self._inspector = Inspector(storage, self._relay)
-        self._eraser = Eraser(storage, self._relay)
+        self._inspector = Inspector(storage, most_threads)
+        self._eraser = Eraser(storage, most_threads)
         self._volume = ""
         self._settlement = Settlement(batches, self._report, self.note_refusal)
-        self._size = _SMALLEST
-        self._quickest_settlement = _UNLINK_SECONDS
+        self._size = BatchSize()
         self._stray_leases = False
 
     @property
@@ -84,9 +81,9 @@ class Lane:
         """Says whether any job was due."""
         self._volume = volume
         self._volume_faults.require_none()
-        self._relay.require_few_hung()
+        require_few_hung()
         try:
-            claimed = self.batches.claim(self._volume_faults.trial_size or self._size)
+            claimed = self.batches.claim(self._volume_faults.trial_size or self._size.jobs)
         except Unavailable:
             self._stray_leases = True
             raise
@@ -99,7 +96,7 @@ class Lane:
             seen = self._inspector.inspect(jobs)
             if postponed := [job for job in jobs if job.id in seen.postponed]:
                 self.batches.give_back(postponed)
-                self._size = max(len(jobs) - len(postponed), _SMALLEST)
+                self._size.limit_to(len(jobs) - len(postponed))
             if jobs := [job for job in jobs if job.id not in seen.postponed]:
                 self._erase(jobs, seen, time.monotonic() + _SPLIT_SECONDS)
         except (DatabaseError, WorkerError):
@@ -139,25 +136,24 @@ class Lane:
             self._witness.hurry()
         if fenced:
             self._witness.note_erasure()
-        attempts = self._eraser.erase(fenced, seen, time.monotonic() + _UNLINK_SECONDS)
+        fenced_at = time.monotonic()
+        attempts = self._eraser.erase(fenced, seen, fenced_at + _UNLINK_SECONDS)
         self._settlement.add(self._review(attempts))
         unlinked = time.monotonic()
         self._settlement.finish()
         if fenced:
-            self._quickest_settlement = min(self._quickest_settlement, time.monotonic() - unlinked)
-        self._resize(len(jobs), time.monotonic() - began)
+            self._size.learn(
+                len(jobs),
+                beginning=fenced_at - began,
+                erasing=unlinked - fenced_at,
+                settling=time.monotonic() - unlinked,
+                each_unlink=self._eraser.seconds_for_each,
+            )
         if skipped:
             self.batches.give_back(skipped)
 
     def _review(self, attempts: list[Attempt]) -> list[Attempt]:
-        return self._volume_faults.review(attempts, self._volume, self._relay)
-
-    def _resize(self, size: int, seconds: float) -> None:
-        # A distant database or a slow disk costs the same however small the batch.
-        target = _TARGET_SECONDS + 1.5 * self._quickest_settlement
-        if size == self._size or seconds > target:
-            fitting = size * min(target / seconds, 3)
-            self._size = min(max(round((self._size + fitting) / 2), _SMALLEST), _LARGEST)
+        return self._volume_faults.review(attempts, self._volume)
 
     def _report(self, attempts: list[Attempt]) -> None:
         self._tally(attempt.result for attempt in attempts)

@@ -11,48 +11,54 @@ from typing import NamedTuple
 
 # From statx(2). Python has no wrapper, and lstat does not show a file's attributes.
 _STATX = ctypes.CDLL(None, use_errno=True).statx
-_FIELDS, _SIZE = struct.Struct("=8xQ4xI4xH2xQQ48xqI4xqI"), 256
-# Past a network mount's cache, since another node may just have written the file.
-_NO_FOLLOW_AND_NO_CACHE, _BASIC_FIELDS = 0x2100, 0x7FF
+_FIELDS, _Answer = struct.Struct("=8xQII4xH2xQQ48xqI4xqI"), ctypes.c_char * 256
+_NO_FOLLOW, _NO_CACHE, _BASIC_FIELDS = 0x100, 0x2000, 0x7FF
 _IMMUTABLE_OR_APPEND_ONLY, _MOUNT_POINT = 0x30, 0x2000
 _CAP_FOWNER = 1 << 3
 
 
 class Entry(NamedTuple):
     attributes: int
+    links: int
     uid: int
     mode: int
     inode: int
     size: int
-    changed: float
-    modified: float
+    changed_ns: int
+    modified_ns: int
 
     @property
     def is_mount_point(self) -> bool:
         return bool(self.attributes & _MOUNT_POINT)
 
-    def is_still(self, earlier: "Entry | None") -> bool:
-        return earlier is not None and (self.inode, self.size, self.modified) == (
-            earlier.inode,
-            earlier.size,
-            earlier.modified,
+    def is_still(self, earlier: os.stat_result | None) -> bool:
+        """The change time also moves when another hard link to the file is erased."""
+        return (
+            earlier is not None
+            and (self.inode, self.size) == (earlier.st_ino, earlier.st_size)
+            and self.modified_ns == earlier.st_mtime_ns
+            and (self.changed_ns == earlier.st_ctime_ns or self.links < earlier.st_nlink)
         )
 
 
-def entry(directory: int, name: bytes) -> Entry:
-    """Like lstat, and raises as it does."""
-    answer = ctypes.create_string_buffer(_SIZE)
-    if _STATX(directory, name, _NO_FOLLOW_AND_NO_CACHE, _BASIC_FIELDS, answer):
+def entry(directory: int, name: bytes, *, cached: bool = False) -> Entry:
+    """Like lstat, but past a network mount's cache, since another node may just have written."""
+    answer, flags = _Answer(), _NO_FOLLOW if cached else _NO_FOLLOW | _NO_CACHE
+    if _STATX(directory, name, flags, _BASIC_FIELDS, answer):
         raise OSError(ctypes.get_errno(), "statx failed")
     *fields, changed, changed_ns, modified, modified_ns = _FIELDS.unpack_from(answer)
-    return Entry._make((*fields, changed + changed_ns / 1e9, modified + modified_ns / 1e9))
+    return Entry._make((*fields, changed * 10**9 + changed_ns, modified * 10**9 + modified_ns))
+
+
+def is_mount_point(directory: int, name: bytes) -> bool:
+    return entry(directory, name, cached=True).is_mount_point
 
 
 class Obstacles:
     """Those in one directory."""
 
     def __init__(self, directory: int) -> None:
-        itself, uid = entry(directory, b"."), os.geteuid()
+        itself, uid = entry(directory, b".", cached=True), os.geteuid()
         self.for_all: str | None = None
         self.is_read_only = False
         if not os.access(".", os.W_OK | os.X_OK, dir_fd=directory, effective_ids=True):

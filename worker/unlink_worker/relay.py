@@ -1,107 +1,131 @@
-"""Calls to the volume, any one of which may never return."""
+"""Calls to the volume. They run side by side as far as they wait, and any one may never return."""
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
-from functools import partial
+from contextlib import suppress
+from math import ceil
 from queue import SimpleQueue
+from statistics import fmean, median
 from typing import Generic, TypeVar
 
 from unlink_worker.errors import WorkerError
 
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 _MOST_HUNG = 32
+# A step that takes no longer is computing, and a second thread would only slow it down.
+_SECONDS_FOR_EACH_THREAD = 0.00015
+_WATCH_SECONDS = 0.025
 
-
-class _Runner:
-    """A thread that does not keep the process from exiting, as an executor's would."""
-
-    def __init__(self) -> None:
-        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        threading.Thread(target=self._serve, daemon=True).start()
-
-    def submit(self, work: Callable[[], T]) -> Future[T]:
-        future: Future[T] = Future()
-
-        def task() -> None:
-            try:
-                future.set_result(work())
-            except Exception as error:
-                future.set_exception(error)
-
-        self._tasks.put(task)
-        return future
-
-    def retire(self) -> None:
-        self._tasks.put(None)
-
-    def _serve(self) -> None:
-        while task := self._tasks.get():
-            task()
-            # Or it would keep its directories open until the next.
-            del task
+# The inbox of each idle thread. An executor's threads would keep the process from exiting.
+_idle: deque[SimpleQueue[Callable[[], None]]] = deque()
+_hung: set[object] = set()
 
 
 def spawn(work: Callable[[], T]) -> Future[T]:
-    runner = _Runner()
-    future = runner.submit(work)
-    runner.retire()
+    future: Future[T] = Future()
+
+    def task() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        threading.Thread(target=_serve, args=[inbox := SimpleQueue()], daemon=True).start()
+    inbox.put(task)
     return future
 
 
-class _Leg(Generic[T]):
-    """One thread's share of the steps. It ends early if it is left behind."""
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        inbox.get()()
+        _idle.append(inbox)
 
-    def __init__(self) -> None:
-        self.results: list[T] = []
+
+def require_few_hung() -> None:
+    if (count := len(_hung)) >= _MOST_HUNG:
+        raise WorkerError("VolumeHanging", f"{count} calls to the volume have not returned")
+
+
+class _Race(Generic[Item, T]):
+    def __init__(self, step: Callable[[Item], T], chains: Iterable[Iterable[Item]]) -> None:
+        self.step = step
+        self.chains = deque(map(iter, chains))
+        self.results: list[tuple[Item, T | Future[T]]] = []
+        self.durations: list[float] = []
+
+
+class _Leg(Generic[Item, T]):
+    """One thread's share of the chains. It ends early if it is left behind."""
+
+    def __init__(self, race: _Race[Item, T]) -> None:
+        self._race = race
         self._lock = threading.Lock()
-        self._step_began: float | None = None
-        self._left_behind = False
-
-    def run(self, steps: Sequence[Callable[[], T]]) -> T:
-        for step in steps:
-            self._step_began = time.monotonic()
-            result = step()
-            with self._lock:
-                if self._left_behind:
-                    break
-                self.results.append(result)
-                self._step_began = None
-        return result
+        self._began: float | None = None
+        self._is_left_behind = False
+        self._late: Future[T] = Future()
+        self.running = spawn(self._run)
 
     def leave_if_slower_than(self, seconds: float) -> bool:
         with self._lock:
-            began = self._step_began
-            self._left_behind = began is not None and time.monotonic() - began > seconds
-            return self._left_behind
+            if self._began is not None and time.monotonic() - self._began > seconds:
+                self._is_left_behind = True
+                self._race.results.append((self._item, self._late))
+                self._race.chains.append(self._chain)
+                _hung.add(self.running)
+                self.running.add_done_callback(_hung.discard)
+            return self._is_left_behind
+
+    def _run(self) -> None:
+        while self._take_a_chain():
+            for item in self._chain:
+                self._item, began = item, time.monotonic()
+                self._began = began
+                result = self._race.step(item)
+                with self._lock:
+                    self._race.durations.append(time.monotonic() - began)
+                    if self._is_left_behind:
+                        self._late.set_result(result)
+                        return
+                    self._race.results.append((item, result))
+                    self._began = None
+
+    def _take_a_chain(self) -> bool:
+        with suppress(IndexError):
+            self._chain = self._race.chains.popleft()
+            return True
+        return False
 
 
 class Relay:
-    def __init__(self) -> None:
-        self._runner = _Runner()
-        self._hung: set[object] = set()
+    """For one kind of step. It learns from their length how many threads are worth having."""
 
-    def run(self, steps: Sequence[Callable[[], T]], patience: float) -> list[T | Future[T]]:
-        """Run the steps in order. One that outlasts `patience` goes on alone, as a future."""
-        results: list[T | Future[T]] = []
-        while rest := steps[len(results) :]:
-            leg: _Leg[T] = _Leg()
-            running = self._runner.submit(partial(leg.run, rest))
-            while wait([running], patience / 5).not_done:
-                if leg.leave_if_slower_than(patience):
-                    results += [*leg.results, running]
-                    self._hung.add(running)
-                    running.add_done_callback(self._hung.discard)
-                    self._runner.retire()
-                    self._runner = _Runner()
-                    break
-            else:
+    def __init__(self, patience: float, most_threads: int = 1) -> None:
+        self._patience, self._most_threads = patience, most_threads
+        # Of the last steps, in seconds.
+        self._mean = self.usual = 0.0
+
+    def run(
+        self, step: Callable[[Item], T], chains: Iterable[Iterable[Item]]
+    ) -> list[tuple[Item, T | Future[T]]]:
+        """A chain's items go in order. A step that outlasts the patience goes on as a future."""
+        race = _Race(step, chains)
+        legs: list[_Leg[Item, T]] = []
+        while legs or race.chains:
+            wanted = min(ceil(self._mean / _SECONDS_FOR_EACH_THREAD) or 1, self._most_threads)
+            legs += [_Leg(race) for _ in range(min(wanted - len(legs), len(race.chains)))]
+            ended = wait([leg.running for leg in legs], _WATCH_SECONDS).done
+            for running in ended:
                 running.result()
-                results += leg.results
-        return results
-
-    def require_few_hung(self) -> None:
-        if (count := len(self._hung)) >= _MOST_HUNG:
-            raise WorkerError("VolumeHanging", f"{count} calls to the volume have not returned")
+            legs = [leg for leg in legs if leg.running not in ended]
+            legs = [leg for leg in legs if not leg.leave_if_slower_than(self._patience)]
+            if durations := race.durations[-200:]:
+                self._mean, self.usual = fmean(durations), median(durations)
+        return race.results

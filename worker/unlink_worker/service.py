@@ -30,6 +30,8 @@ from unlink_worker.witness import Witness
 # Inside the 60 s grace period of the workers' pods.
 _DRAIN_SECONDS = 50
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5.0
+# For calls to a volume that makes them wait.
+_MOST_THREADS = 192
 _FATAL = {"BadDatabaseUrl", "RootReplaced"}
 
 
@@ -45,7 +47,7 @@ class Service:
         self._volume_faults = VolumeFaults(self._storage)
         self._breaker = Breaker()
         # A mount that a survey finds must be compared before a file on it goes.
-        self._surveyor = Surveyor(self._storage, self._breaker, self._witness.hurry)
+        self._surveyor = Surveyor(self._storage, self._worker, self._breaker, self._witness.hurry)
         self._chores = Chores()
         self._outcomes = metrics.Outcomes()
         self._stopping = threading.Event()
@@ -91,7 +93,7 @@ class Service:
     def _new_lane(self) -> Lane:
         batches = Batches(Database.like(self._db), self._worker)
         shared = self._storage, self._readiness, self._witness, self._volume_faults
-        return Lane(batches, *shared, self._outcomes.count)
+        return Lane(batches, *shared, self._outcomes.count, _MOST_THREADS // self._settings.lanes)
 
     def _why_not_ready(self) -> Problem | None:
         if fault := self._breaker.fault:

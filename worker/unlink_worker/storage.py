@@ -4,20 +4,20 @@ import errno
 import os
 import time
 import weakref
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from typing import Literal
 
 from fence_db.connection import Database
 from fence_db.protocol.batches import Job
 from fence_db.protocol.witness import ROOT, UNADOPTED, confirmed
 from unlink_worker.errors import WorkerError
-from unlink_worker.obstacles import Obstacles, entry
+from unlink_worker.obstacles import Obstacles, entry, is_mount_point
 
 MARKER = ".deletion-cutover-root"
 WITNESS = ".deletion-cutover-witness"
 # A symlink or a file in place of a parent, and a name that no file can have.
-HOPELESS = {errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG}
+HOPELESS = {errno.ENOTDIR, errno.ENAMETOOLONG}
 # The volume's clock may be this far behind the database's.
 CLOCK_SKEW = 3600
 _PROTECTED = {"..", MARKER, WITNESS, ".private-export-archives"}
@@ -66,8 +66,7 @@ class Directory:
         self._root, self._parents, self._parts = root, parents, parts
         self._in_use = False
 
-    @contextmanager
-    def opened(self) -> Iterator[int]:
+    def __enter__(self) -> int:
         """Raises BlockingIOError while an earlier call hangs, since the next would wait for it."""
         if self._in_use:
             raise BlockingIOError(errno.EAGAIN, "an earlier call hangs")
@@ -76,27 +75,33 @@ class Directory:
             if self.descriptor is None:
                 weakref.finalize(self, os.close, descriptor := self._walk())
                 self.obstacles, self.descriptor = Obstacles(descriptor), descriptor
-            yield self.descriptor
-        finally:
+        except OSError:
             self._in_use = False
+            raise
+        return self.descriptor
+
+    def __exit__(self, *_: object) -> None:
+        self._in_use = False
 
     def has_entries(self) -> bool:
         try:
-            with self.opened() as descriptor, os.scandir(descriptor) as entries:
+            with self as descriptor, os.scandir(descriptor) as entries:
                 return any(entries)
         except OSError:
             return False
 
     def _walk(self) -> int:
-        directory = os.open(b".", _WALK, dir_fd=self._root)
-        for depth, parent in enumerate(self._parents, 1):
-            above = directory
+        directory = self._root
+        for depth, parent in enumerate(self._parents or (b".",), 1):
+            # Unlike opening for reading, O_PATH asks nothing of a network volume's server.
+            above, flags = directory, _WALK | os.O_PATH if depth < len(self._parents) else _WALK
             try:
-                if self._parts is not None and entry(above, parent).is_mount_point:
+                if self._parts is not None and self._parents and is_mount_point(above, parent):
                     self._require_part(self._parts, self._parents[:depth])
-                directory = os.open(parent, _WALK, dir_fd=above)
+                directory = os.open(parent, flags, dir_fd=above)
             finally:
-                os.close(above)
+                if depth > 1:
+                    os.close(above)
         return directory
 
     @staticmethod
@@ -104,6 +109,10 @@ class Directory:
         """A mount that nobody has adopted may be a copy, or an empty disk."""
         if parts.get(b"/".join(path).decode(), UNADOPTED) == UNADOPTED:
             raise OSError(errno.EXDEV, "an unknown mount")
+
+
+# A job's file has no directory if its path may not be erased.
+Place = tuple[Job, Directory | None, bytes]
 
 
 class Storage:
@@ -134,13 +143,15 @@ class Storage:
         except OSError as error:
             return error.errno in (errno.ENOENT, errno.ESTALE)
 
-    def places(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, tuple[Directory, bytes] | None]]:
-        """Each job's directory and name, or None if it may not be erased. Touches nothing yet."""
-        directories: dict[tuple[bytes, ...], Directory] = {}
+    def by_directory(self, jobs: Iterable[Job]) -> Iterator[list[Place]]:
+        """Linux erases one file of a directory at a time. This touches nothing yet."""
+        names: defaultdict[tuple[bytes, ...] | None, list[tuple[Job, bytes]]] = defaultdict(list)
         for job in jobs:
-            if (place := split(job.path)) and place[0] not in directories:
-                directories[place[0]] = Directory(self.root, place[0], self.parts)
-            yield job, place and (directories[place[0]], place[1])
+            parents, name = split(job.path) or (None, b"")
+            names[parents].append((job, name))
+        for parents, its_names in names.items():
+            directory = None if parents is None else Directory(self.root, parents, self.parts)
+            yield [(job, directory, name) for job, name in its_names]
 
     def look(self, path: str, *, fenced_at: float | None = None, any_mount: bool = False) -> Sight:
         """For a fence's file, the directory is synced, so that no power cut undoes an absence."""
@@ -148,7 +159,7 @@ class Storage:
             return "off_limits"
         directory = Directory(self.root, place[0], None if any_mount else self.parts)
         try:
-            with directory.opened() as descriptor:
+            with directory as descriptor:
                 if fenced_at:
                     sync(descriptor)
                 entry(descriptor, place[1])
@@ -167,7 +178,7 @@ class Storage:
         parents, name = split(path) or ((), None)
         directory = Directory(self.root, parents)
         try:
-            with directory.opened() as descriptor:
+            with directory as descriptor:
                 if directory.obstacles.for_all or not name:
                     return directory.obstacles.for_all
                 return directory.obstacles.to_unlinking(entry(descriptor, name))

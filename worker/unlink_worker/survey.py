@@ -1,11 +1,13 @@
 """Searching the volume for symlinks, which give a file other paths, and for mounts below it."""
 
+import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from fence_db.connection import Database
@@ -13,19 +15,24 @@ from fence_db.protocol import volumes
 from unlink_worker.breaker import Breaker
 from unlink_worker.errors import WorkerError
 from unlink_worker.log import log
-from unlink_worker.obstacles import entry
-from unlink_worker.relay import spawn
+from unlink_worker.obstacles import is_mount_point
+from unlink_worker.relay import Relay, spawn
+from unlink_worker.returns import Returns
 from unlink_worker.storage import Storage, error_name
 
 # A survey reads every directory, so the rest after one is a multiple of what it took.
 _REST_FACTOR, _SHORTEST_REST = 100, 60
 # A worker that starts waits this long for its own survey, before it goes by an earlier one.
 _PATIENCE = 2
+_AT_ONCE, _MOST_THREADS = 1000, 32
 _OF_THE_FILE_SYSTEM = {b"lost+found", b".snapshot", b".zfs"}
 
 
 class Surveyor:
-    def __init__(self, storage: Storage, breaker: Breaker, on_news: Callable[[], None]) -> None:
+    def __init__(
+        self, storage: Storage, worker: str, breaker: Breaker, on_news: Callable[[], None]
+    ) -> None:
+        self._worker = worker
         self._storage = storage
         self._breaker = breaker
         self._on_news = on_news
@@ -63,58 +70,67 @@ class Surveyor:
     def _survey(self, lanes_db: Database, volume: str) -> float:
         began = time.monotonic()
         with Database.like(lanes_db) as db, self._breaker.watching() as note_progress:
-            survey(
-                db,
-                self._storage,
-                volume,
-                skip_unreadable=self._is_known,
-                note_progress=note_progress,
-            )
+            returns = Returns(db, self._storage, self._worker)
+            search = Search(self._storage, self._is_known, returns.note, note_progress)
+            search.run(db, volume, "seen")
+            returns.check()
         return time.monotonic() - began
 
 
-def survey(
-    db: Database,
-    storage: Storage,
-    volume: str,
-    *,
-    skip_unreadable: bool,
-    mounts_are: volumes.Mounts = "seen",
-    note_progress: Callable[[], None] = lambda: None,
-) -> None:
-    root = os.path.realpath(os.fsencode(storage.path))
-    links, mounts = {}, []
-    try:
-        for found in _walk(root, skip_unreadable):
-            note_progress()
-            # The database can name no path that is not UTF-8.
-            with suppress(UnicodeDecodeError, FileNotFoundError):
-                if found.is_symlink() and (target := _target(root, found.path)) is not None:
-                    links[os.path.relpath(found.path, root).decode()] = target.decode()
-                elif _is_directory(found) and entry(storage.root, found.path).is_mount_point:
-                    mounts.append(os.path.relpath(found.path, root).decode())
-    except OSError as error:
-        message = f"uid {os.geteuid()} cannot search the volume for symlinks: {error_name(error)}"
-        if isinstance(error, PermissionError):
-            message += ". If no artifact lies where it may not look, run `unlink-worker storage "
-            message += "adopt --skip-unreadable`"
-        raise WorkerError("VolumeUnreadable", message) from None
-    volumes.record_survey(db, volume, links, mounts, mounts_are)
+@dataclass
+class Search:
+    storage: Storage
+    skips_unreadable: bool
+    on_file: Callable[[str], None] = lambda _: None
+    on_progress: Callable[[], None] = lambda: None
 
+    def run(self, db: Database, volume: str, mounts_are: volumes.Mounts) -> None:
+        self._root = os.path.realpath(os.fsencode(self.storage.path))
+        self._links: dict[str, str] = {}
+        self._mounts: list[str] = []
+        self._unlisted = [self._root]
+        relay = Relay(math.inf, _MOST_THREADS)
+        try:
+            while self._unlisted:
+                # The deepest first, so that few are kept in memory.
+                some, self._unlisted[-_AT_ONCE:] = self._unlisted[-_AT_ONCE:], []
+                relay.run(self._list, zip(some))
+        except OSError as error:
+            message = f"uid {os.geteuid()} cannot search the volume for symlinks: "
+            message += error_name(error)
+            if isinstance(error, PermissionError):
+                message += ". If no artifact lies where it may not look, run `unlink-worker "
+                message += "storage adopt --skip-unreadable`"
+            raise WorkerError("VolumeUnreadable", message) from None
+        volumes.record_survey(db, volume, self._links, self._mounts, mounts_are)
 
-def _walk(root: bytes, skip_unreadable: bool) -> Iterator[os.DirEntry[bytes]]:
-    directories = [root]
-    skipped = (FileNotFoundError, NotADirectoryError, *[PermissionError] * skip_unreadable)
-    while directories:
-        with suppress(*skipped), os.scandir(directories.pop()) as entries:
-            for found in entries:
-                if found.name not in _OF_THE_FILE_SYSTEM:
-                    yield found
-                    directories += [found.path] * _is_directory(found)
+    def _list(self, directory: bytes) -> None:
+        skipped = (
+            FileNotFoundError,
+            NotADirectoryError,
+            *[PermissionError] * self.skips_unreadable,
+        )
+        with suppress(*skipped):
+            if directory != self._root and is_mount_point(self.storage.root, directory):
+                self._mounts.append(self._path(directory))
+            with os.scandir(directory) as entries:
+                for found in entries:
+                    self.on_progress()
+                    # The database can name no path that is not UTF-8.
+                    with suppress(UnicodeDecodeError):
+                        self._note(found, self._path(found.path))
 
+    def _note(self, found: os.DirEntry[bytes], path: str) -> None:
+        if found.is_symlink():
+            if (target := _target(self._root, found.path)) is not None:
+                self._links[path] = target.decode()
+        elif not found.is_dir():
+            self.on_file(path)
+        elif found.name not in _OF_THE_FILE_SYSTEM:
+            self._unlisted.append(found.path)
 
-def _is_directory(found: os.DirEntry[bytes]) -> bool:
-    return found.is_dir(follow_symlinks=False)
+    def _path(self, absolute: bytes) -> str:
+        return absolute.removeprefix(self._root).lstrip(b"/").decode()
 
 
 def _target(root: bytes, link: bytes) -> bytes | None:

@@ -2,14 +2,13 @@
 
 import os
 import time
-from functools import partial
 from itertools import islice
 
 from fence_db.connection import Database
 from fence_db.protocol import volumes
 from fence_db.protocol.witness import ROOT
 from unlink_worker.errors import WorkerError
-from unlink_worker.relay import Relay
+from unlink_worker.relay import Relay, require_few_hung
 from unlink_worker.storage import Storage, split
 
 _PATIENCE = 3
@@ -25,7 +24,7 @@ _Sample = dict[str, int]
 class Uploads:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._relay = Relay()
+        self._relay = Relay(_PATIENCE, _SAMPLE)
         self._passed: set[str] = set()
         self._due_at = 0.0
 
@@ -49,10 +48,9 @@ class Uploads:
 
     def _lacking(self, db: Database, volume: str | None, noted: _Sample) -> _Sample:
         """The first sample that the volume lacks most of."""
-        self._relay.require_few_hung()
+        require_few_hung()
         for sample in [noted, *self._newest_by_part(db, volume)]:
-            looks = [partial(self._has, path, size) for path, size in sample.items()]
-            answers = self._relay.run(looks, _PATIENCE)
+            answers = [answer for _, answer in self._relay.run(self._has, zip(sample.items()))]
             if len(answers) > 2 and 2 * answers.count(True) < len(answers):
                 return sample
         return {}
@@ -65,8 +63,9 @@ class Uploads:
             for sizes in volumes.newest_uploads(db, volume, mounts, depth)
         ]
 
-    def _has(self, path: str, size: int) -> bool:
+    def _has(self, upload: tuple[str, int]) -> bool:
         """A copy may have an earlier file under the same name."""
+        path, size = upload
         try:
             return os.stat(path.encode(), dir_fd=self._storage.root).st_size == size
         except OSError:

@@ -2,14 +2,13 @@
 
 import os
 import time
-from functools import partial
+from contextlib import suppress
 from typing import Literal
 
 from fence_db.protocol.batches import Attempt
 from unlink_worker import counts, marker
-from unlink_worker.erasure import PATIENCE, READ_ONLY
+from unlink_worker.erasure import READ_ONLY
 from unlink_worker.errors import WorkerError
-from unlink_worker.relay import Relay
 from unlink_worker.storage import MARKER, Storage
 
 _TROUBLED = ("retry", "uncertain")
@@ -41,12 +40,13 @@ class VolumeFaults:
                 raise WorkerError("VolumeFailing", f"no file of a batch went. {fault.message}")
             counts.probe(self._storage)
 
-    def review(self, attempts: list[Attempt], volume: str, relay: Relay) -> list[Attempt]:
+    def review(self, attempts: list[Attempt], volume: str) -> list[Attempt]:
         """If the volume has failed, an absence proves nothing, and no job is to blame."""
         if not attempts:
             return []
         troubled = [attempt for attempt in attempts if attempt.result in _TROUBLED]
-        (root,) = relay.run([partial(self._look_at_root, volume)], PATIENCE)
+        all_went = all(attempt.result == "deleted" for attempt in attempts)
+        root = "fine" if all_went and self._is_in_use(volume) else self._look_at_root(volume)
         untried = set() if root == "fine" else {"missing", "retry"}
         if root == "replaced":
             attempts = [
@@ -68,6 +68,13 @@ class VolumeFaults:
     def _note(self, fault: Attempt) -> None:
         self._wait = min(2 * self._wait or 1, _PATIENCE_SECONDS[fault.result])
         self._fault, self._try_at = fault, time.monotonic() + self._wait
+
+    def _is_in_use(self, volume: str) -> bool:
+        """Holds wait for this, so it makes the fewest calls that can tell."""
+        with suppress(WorkerError):
+            counts.highest(self._storage, volume)
+            return not self._storage.was_replaced()
+        return False
 
     def _look_at_root(self, volume: str) -> Literal["fine", "failing", "replaced"]:
         storage = self._storage

@@ -57,6 +57,8 @@ class Witness:
         self._lock = threading.Lock()
         self._due_at = self._advanced_at = -_LONGEST_STANDSTILL
         self._erased = False
+        # A third witness, for a database that goes back together with its volume.
+        self._remembered = 0
 
     def note_erasure(self) -> None:
         self._erased = True
@@ -84,6 +86,8 @@ class Witness:
         self.compare(db)
 
     def _compare(self, db: Database, erased: bool) -> None:
+        if not self._remembered:
+            witness.doubt_a_late_start(db)
         pauses.record_refusals(db)
         storage = self._storage
         if not (volume := volumes.known_volume(db)):
@@ -105,7 +109,8 @@ class Witness:
         # Whatever the faults, the other parts remember a hold: a restore may be tried as the cure.
         is_idle = time.monotonic() >= self._advanced_at + _LONGEST_STANDSTILL
         forced = not faults and (erased or is_idle)
-        count = witness.advance(db, max(seen.values(), default=0), forced=forced)
+        highest = max([self._remembered, *seen.values()])
+        count = self._remembered = witness.advance(db, highest, forced=forced)
         for part in seen:
             with _noted_in(faults):
                 if seen[part] < count and counts.store(storage, volume, part, count):

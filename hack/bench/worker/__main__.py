@@ -2,16 +2,18 @@
 
 import argparse
 import sys
+from functools import partial
 
 from hack.bench.arena import bench_server
 from hack.bench.worker import growth, overhead, rates
 
 PARTS = {
     "contenders": rates.report_contenders,
-    "shapes": rates.report_shapes,
+    "volumes": partial(rates.report_shapes, rates.VOLUMES),
+    "shapes": partial(rates.report_shapes, rates.OTHER_SHAPES),
     "growth": growth.report,
     "idle": lambda server, _: growth.report_idle(server),
-    "overhead": lambda server, _: overhead.report(server),
+    "overhead": overhead.report,
 }
 
 parser = argparse.ArgumentParser(description="Measure the worker beside its alternatives.")

@@ -3,34 +3,90 @@
 import time
 import uuid
 from contextlib import ExitStack
+from functools import partial
 from statistics import median
 
 from hack.bench.arena import arena
-from tests.support import seed
+from tests.support import application, seed
 
+BULK = 5000
+
+_ADD_ARTIFACTS = """
+    insert into artifacts (run_id, storage_path, kind, name, sha256, bytes, role, retention_until)
+    select id, concat_ws('/', id, 1, gen_random_uuid() || '.bin'), 'report', 'report.bin',
+        repeat('0', 64), 0, 'evidence', now() + %s::interval
+    from release_runs, generate_series(1, 10) where repository_id = %s
+"""
+
+
+def artifact(place, tenant):
+    return partial(seed.add_artifact, place.web, tenant, f"{tenant.run_id}/1/{uuid.uuid4()}.bin")
+
+
+def job(place, tenant):
+    return partial(seed.add_job, place.web, tenant, f"{tenant.run_id}/1/{uuid.uuid4()}.bin")
+
+
+def hold(place, _):
+    return partial(seed.add_hold, place.web, str(uuid.uuid4()))
+
+
+def webhook(place, tenant):
+    return partial(application.rename, place.web, tenant, tenant.login)
+
+
+def bulk_import(place, tenant):
+    return partial(seed.add_artifacts, place.web, [tenant], BULK)
+
+
+def sweep(place, _):
+    _busy_tenant(place, kept_for="0 s")
+    return partial(application.sweep, place.web)
+
+
+def uninstall(place, _):
+    tenant = _busy_tenant(place, kept_for="1 day")
+    delete = "delete from installations where id = %s"
+    return partial(place.web.execute, delete, [tenant.installation_id])
+
+
+# Each arranges a write and returns it. With how often it is timed.
 WRITES = {
-    "artifact": lambda place, tenant: seed.add_artifact(
-        place.connection, tenant, str(uuid.uuid4())
-    ),
-    "hold": lambda place, tenant: seed.add_hold(place.connection, str(uuid.uuid4())),
+    "one artifact": (artifact, 1000),
+    "one job": (job, 1000),
+    "one hold": (hold, 1000),
+    "one webhook's upsert": (webhook, 1000),
+    f"an import of {BULK:,}": (bulk_import, 3),
+    f"a sweep of {BULK:,}": (sweep, 3),
+    "a cascading uninstall": (uninstall, 3),
 }
 
 
-def report(server, count=1000):
+def report(server, _):
     with ExitStack() as stack:
-        places = before, alone, guarded = [stack.enter_context(arena(server)) for _ in range(3)]
-        tenants = [place.add_tenants(1)[0] for place in places]
+        places = alone, guarded = [stack.enter_context(arena(server)) for _ in range(2)]
+        tenants = [place.add_tenants(200)[0] for place in places]
         alone.apply_theirs_alone()
         guarded.migrate()
-        before.rest()
-        print(f"\n{'one committed insert, ms':28}{'before':>9}{'theirs':>12}{'guarded':>9}")
-        for name, write in WRITES.items():
-            runs = [list(map(_timed, [write] * 3, places, tenants)) for _ in range(count)]
-            plain, theirs, ours = map(median, zip(*runs, strict=True))
-            print(f"{name:28}{plain:9.3f}{theirs:12.3f}{ours:9.3f}")
+        print(f"\n{'committed, ms':28}{'0104 alone':>12}{'guarded':>9}{'ratio':>7}")
+        for name, (arrange, times) in WRITES.items():
+            for place in places:
+                place.rest()
+            runs = [list(map(_timed, map(arrange, places, tenants))) for _ in range(times)]
+            theirs, ours = map(median, zip(*runs, strict=True))
+            print(f"{name:28}{theirs:12.3f}{ours:9.3f}{ours / theirs:7.2f}")
 
 
-def _timed(write, place, tenant):
+def _busy_tenant(place, kept_for):
+    """With runs that each have ten queued jobs and ten live artifacts."""
+    (tenant,) = seed.add_tenants(place.connection, [str(uuid.uuid4())])
+    place.queue_jobs([tenant], BULK)
+    place.connection.execute(_ADD_ARTIFACTS, [kept_for, tenant.repository_id])
+    place.connection.execute("analyze")
+    return tenant
+
+
+def _timed(write):
     started = time.perf_counter()
-    write(place, tenant)
+    write()
     return 1000 * (time.perf_counter() - started)

@@ -1,4 +1,4 @@
-"""Files erased a second: the contenders, and the shapes of queue that they meet."""
+"""Files erased a second: the contenders, and the shapes of site that they meet."""
 
 import asyncio
 import subprocess
@@ -10,10 +10,14 @@ from statistics import median
 
 from hack.bench.arena import WORKER, arena
 from hack.bench.worker import rivals
-from tests.support import seed
 
 RIVAL = [sys.executable, rivals.__file__]
-OURS, REFERENCE, PGQUEUER = "unlink-worker", "reference, 16", "PgQueuer"
+OURS, REFERENCE, FLOOR = "unlink-worker", "reference, 16", "floor"
+
+_ROWS_A_SECOND = """
+    select count(*) / date_part('epoch', max(settled_at) - min(started_at))
+    from artifact_unlink_fences
+"""
 
 
 @dataclass(frozen=True)
@@ -21,112 +25,105 @@ class Shape:
     name: str
     tenants: int = 20
     workers: int = 1
-    latency: float = 0
-    held_jobs: int = 0
+    volume_ms: float = 0
+    database_ms: float = 0
+    scattered: bool = False
 
 
-BASE = Shape("20 tenants")
-SHAPES = [
+LOCAL = Shape("local disk")
+VOLUMES = [Shape("5 ms an operation", volume_ms=5), Shape("20 ms an operation", volume_ms=20)]
+OTHER_SHAPES = [
     Shape("1 tenant", tenants=1),
-    Shape("5,000 tenants", tenants=5000),
-    Shape("4 workers", workers=4),
-    Shape("1 ms of latency", latency=0.001),
-    Shape("100,000 held jobs ahead", held_jobs=100_000),
+    Shape("the database 1 ms away", database_ms=1),
+    Shape("scattered", scattered=True),
+    Shape("scattered, 5 ms", scattered=True, volume_ms=5),
 ]
 
 
 def ours(place, paths):
     place.migrate()
+    place.adopt()
     return [*WORKER, "--until-empty"]
 
 
-def reference(concurrency, place, paths):
-    place.apply_theirs_alone()
-    return [*RIVAL, "reference", str(concurrency)]
+def with_theirs_alone(*arguments):
+    def set_up(place, paths):
+        place.apply_theirs_alone()
+        return [*RIVAL, *arguments]
+
+    return set_up
 
 
-def pgqueuer(place, paths):
-    asyncio.run(rivals.fill_pgqueuer(place.owner_url, paths))
-    place.open_to_worker()
-    return [*RIVAL, "pgqueuer", "500"]
+def job_queue(fill, *arguments):
+    def set_up(place, paths):
+        asyncio.run(fill(place.owner_url, paths))
+        place.open_to_worker()
+        return [*RIVAL, *arguments]
 
-
-def procrastinate(place, paths):
-    asyncio.run(rivals.fill_procrastinate(place.owner_url, paths))
-    place.open_to_worker()
-    return [*RIVAL, "procrastinate", "16"]
+    return set_up
 
 
 # Each with a number of files that takes it a few seconds.
 CONTENDERS = {
     OURS: (ours, 20_000),
-    "reference, 2": (partial(reference, 2), 2_500),
-    REFERENCE: (partial(reference, 16), 5_000),
-    PGQUEUER: (pgqueuer, 20_000),
-    "Procrastinate": (procrastinate, 2_500),
-    "bare unlink": (lambda place, paths: [*RIVAL, "bare"], 20_000),
+    "reference, 2": (with_theirs_alone("reference", "2"), 1_000),
+    "reference, 8": (with_theirs_alone("reference", "8"), 2_000),
+    REFERENCE: (with_theirs_alone("reference", "16"), 3_000),
+    FLOOR: (with_theirs_alone("floor", "2"), 20_000),
+    "PgQueuer": (job_queue(rivals.fill_pgqueuer, "pgqueuer", "500"), 20_000),
+    "Procrastinate": (job_queue(rivals.fill_procrastinate, "procrastinate", "16"), 2_500),
 }
 
 
 def measure(server, contender, shape):
     set_up, files = CONTENDERS[contender]
     with arena(server) as place, ExitStack() as stack:
-        tenants = place.add_tenants(shape.tenants)
-        if shape.held_jobs:
-            _defer_held_jobs(place, shape.held_jobs)
-        paths = place.queue_files(tenants, files)
+        queue = place.queue_jobs if contender == FLOOR else place.queue_files
+        paths = queue(place.add_tenants(shape.tenants), files, scattered=shape.scattered)
         command = set_up(place, paths)
         place.rest()
-        url = stack.enter_context(_delayed(server, place.url, shape.latency))
-        listing = place.root / "listing"
-        listing.write_text("\n".join(paths))
-        stdin = stack.enter_context(listing.open())
-        return place.rate(
-            paths, [place.start(command, url, stdin=stdin) for _ in range(shape.workers)]
-        )
+        place.slow_down(shape.volume_ms)
+        url = stack.enter_context(_delayed(server, place.url, shape.database_ms))
+        processes = [place.start(command, url) for _ in range(shape.workers)]
+        if contender != FLOOR:
+            return place.rate(paths, processes)
+        assert [process.wait() for process in processes] == [0]
+        return place.connection.execute(_ROWS_A_SECOND).fetchone()[0]
 
 
-def medians(server, contenders, shape, rounds):
-    runs = [{name: measure(server, name, shape) for name in contenders} for _ in range(rounds)]
-    return {name: median(run[name] for run in runs) for name in contenders}
+def medians(measures, rounds):
+    runs = [[measure() for measure in measures] for _ in range(rounds)]
+    return [median(rates) for rates in zip(*runs, strict=True)]
 
 
 def report_contenders(server, rounds):
-    rates = medians(server, CONTENDERS, BASE, rounds)
-    print(f"\n{BASE.name:28}{'files/s':>9}{'x reference':>13}{'x PgQueuer':>12}")
+    measures = {name: partial(measure, server, name, LOCAL) for name in CONTENDERS}
+    measures["four workers"] = partial(measure, server, OURS, Shape("", workers=4))
+    rates = dict(zip(measures, medians(measures.values(), rounds), strict=True))
+    best = max(rate for name, rate in rates.items() if name.startswith("reference"))
+    print(f"\n{LOCAL.name:28}{'files/s':>9}{'x reference':>13}")
     for name, rate in rates.items():
-        print(f"{name:28}{rate:9,.0f}{rate / rates[REFERENCE]:13.2f}{rate / rates[PGQUEUER]:12.2f}")
-    print(f"worker_vs_reference {rates[OURS] / rates[REFERENCE]:.2f}")
-    print(f"worker_vs_pgqueuer {rates[OURS] / rates[PGQUEUER]:.2f}")
+        print(f"{name:28}{rate:9,.0f}{rate / best:13.2f}")
+    print(f"worker_vs_reference {rates[OURS] / best:.2f}")
+    print(f"worker_vs_floor {rates[OURS] / rates[FLOOR]:.2f}")
+    print(f"four_workers_vs_one {rates['four workers'] / rates[OURS]:.2f}")
 
 
-def report_shapes(server, rounds):
-    print(f"\n{'shape':28}{'files/s':>9}{'reference':>11}{'PgQueuer':>10}{'x ref':>7}{'x PgQ':>7}")
-    for shape in SHAPES:
-        we, them, queue = medians(server, [OURS, REFERENCE, PGQUEUER], shape, rounds).values()
-        print(
-            f"{shape.name:28}{we:9,.0f}{them:11,.0f}{queue:10,.0f}{we / them:7.2f}{we / queue:7.2f}"
-        )
-
-
-def _defer_held_jobs(place, count):
-    """The oldest jobs in the queue, as a worker leaves them after meeting the hold."""
-    held = seed.add_tenants(place.connection, ["held"])
-    seed.add_hold(place.connection, "held")
-    seed.add_jobs(place.connection, held, count, due_in="30 min")
-    # The first start recognises the volume by the queue's tail.
-    tail = place.connection.execute("select storage_path from artifact_deletion_jobs")
-    seed.write_files(place.root, [path for (path,) in tail])
+def report_shapes(shapes, server, rounds):
+    print(f"\n{'shape':28}{'files/s':>9}{'reference':>11}{'x reference':>13}")
+    for shape in shapes:
+        we, they = medians([partial(measure, server, n, shape) for n in (OURS, REFERENCE)], rounds)
+        print(f"{shape.name:28}{we:9,.0f}{they:11,.0f}{we / they:13.2f}")
 
 
 @contextmanager
-def _delayed(server, url, latency):
-    if not latency:
+def _delayed(server, url, milliseconds):
+    if not milliseconds:
         yield url
         return
-    command = [sys.executable, "-m", "tests.support.proxy", str(server.port), str(latency)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
+    proxy = [sys.executable, "-m", "tests.support.proxy", str(server.port), f"{milliseconds}e-3"]
+    with subprocess.Popen(proxy, stdout=subprocess.PIPE, text=True) as running:
         try:
-            yield url.replace(f":{server.port}/", f":{proxy.stdout.readline().strip()}/")
+            yield url.replace(f":{server.port}/", f":{running.stdout.readline().strip()}/")
         finally:
-            proxy.terminate()
+            running.terminate()

@@ -24,13 +24,23 @@ _INDEXES = {
     "deletion_cutover_hold_tenant_idx": (
         "public.legal_holds (deletion_cutover.tenant_name(tenant_id)) where active"
     ),
+    # By the statistics no fence is open, so the planner finds 0104's two indexes equally cheap, and
+    # may read the wrong one whole for each job. A hash index is always estimated below both.
+    "deletion_cutover_fence_job_idx": (
+        "{fences} using hash (deletion_job_id) where settled_at is null"
+    ),
 }
 
 _RETIRED = ["deletion_cutover_job_path_idx", "deletion_cutover_artifact_path_idx"]
 
 LONGEST_BUILD = 6 * 3600
 
-_IS_VALID = "select indisvalid from pg_index where indexrelid = to_regclass('public.' || %s)"
+# Until the gate, the fence table and its indexes are in our schema.
+_EITHER = (
+    "coalesce(to_regclass('public.' || %(name)s), to_regclass('deletion_cutover.' || %(name)s))"
+)
+_TABLE = f"select {_EITHER}::text as name"
+_INDEX = f"select indexrelid::regclass::text, indisvalid from pg_index where indexrelid = {_EITHER}"
 
 # reset_val is what the server and the role have set, whatever this transaction has.
 _TIME_LIMITS = """
@@ -41,25 +51,33 @@ _TIME_LIMITS = """
 
 def build(db: Database) -> None:
     """Without blocking a writer. A build that was killed leaves an invalid index, and is redone."""
-    for name, definition in _INDEXES.items():
-        found = db.run(_IS_VALID, [name])
+    for name, definition in _definitions(db).items():
+        found = db.run(_INDEX, {"name": name})
         if found and found[0].indisvalid:
             continue
-        if found:
-            _run_with_no_time_limit(db, f"drop index concurrently public.{name}")
+        _drop(db, name)
         _run_with_no_time_limit(db, f"create index concurrently {name} on {definition}")
 
 
 def drop_retired(db: Database) -> None:
     for name in _RETIRED:
-        if db.run(_IS_VALID, [name]):
-            _run_with_no_time_limit(db, f"drop index concurrently public.{name}")
+        _drop(db, name)
 
 
 def build_in_transaction(db: Database) -> None:
     """Only for tables that nobody else can see."""
-    for name, definition in _INDEXES.items():
+    for name, definition in _definitions(db).items():
         db.run(f"create index {name} on {definition}")
+
+
+def _definitions(db: Database) -> dict[str, str]:
+    fences = db.one(_TABLE, {"name": "artifact_unlink_fences"}).name
+    return {name: definition.format(fences=fences) for name, definition in _INDEXES.items()}
+
+
+def _drop(db: Database, name: str) -> None:
+    for index, _ in db.run(_INDEX, {"name": name}):
+        _run_with_no_time_limit(db, f"drop index concurrently {index}")
 
 
 def _run_with_no_time_limit(db: Database, statement: str) -> None:

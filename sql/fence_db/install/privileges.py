@@ -84,7 +84,7 @@ NEEDS = [
     Need("app", "select update", "refusal_slots", "End its pause", writers_of="legal_holds"),
     Need("app", "select delete", "refusals slow_fences", "End its pause", writers_of="legal_holds"),
     Need("app", "select", "tenant_pauses crash_canary", "`fence-db hold`"),
-    Need("app", "insert", "refusals", "`fence-db hold`"),
+    Need("app", "insert", "refusals", "Pause for a lost hold", writers_of="legal_holds"),
     Need("app", "select insert delete", "owed_audit", "`fence-db hold`"),
 
     Need("observer", "select", "artifact_unlink_fences", "`fence-db inspect`",

@@ -15,7 +15,7 @@ from fence_db.errors import Refused
 from fence_db.facts import Problem, StoppedWorker
 from fence_db.install import cutover, indexes
 from fence_db.observe import inventory, schema, state
-from fence_db.protocol import audit, fences, holds, pauses, volumes, witness
+from fence_db.protocol import audit, fences, holds, pauses, returns, volumes, witness
 from fence_db.protocol.batches import Attempt, Batches
 
 _SCHEMAS = re.compile(r"\b(public|deletion_cutover)\b")
@@ -83,6 +83,7 @@ _APPLICATION_WRITES = """
     values (gen_random_uuid(), gen_random_uuid(), 'rehearsal', 'A rehearsal.', 'organization');
     select remember_refusal(tenant_name(account_login)) from installations;
     select record_refusals();
+    delete from legal_holds;
     update installations set account_login = gen_random_uuid();
     update artifacts set storage_path = 'shared';
     update repositories set installation_id = (select min(id) from installations);
@@ -170,6 +171,8 @@ def _batch(db: Database) -> None:
     batches.settle(attempts)
     batches.give_back_all()
     volumes.record_survey(db, volume, {"link": "target"}, ["mount"], "right")
+    witness.doubt_a_late_start(db)
+    returns.reopen(db, "rehearsal", [job.id for job in returns.erased_at(db, [others[0].path])])
     witness.accept(db, witness.confirmed(db))
     volumes.newest_uploads(db, volume, ["mount"], 1)
 

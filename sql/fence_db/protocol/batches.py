@@ -26,6 +26,7 @@ Finding = Literal[
 _CLAIM = f"select * from deletion_cutover.claim_batch(%s, %s, {PROTOCOL})"
 _BEGIN = "select * from deletion_cutover.begin_batch(%s, %s, %s, %s, %s, %s)"
 _HURRY = "set local lock_timeout = '200ms'; set local statement_timeout = '700ms';"
+_FLUSH_LATER = "set local synchronous_commit = off;"
 _COMPLETE = "select deletion_cutover.complete_batch(%s, %s, %s);"
 _FAIL = "select deletion_cutover.fail_fenced(%s, %s, %s, %s);"
 _SETTLE = "select deletion_cutover.settle_batch(%s, %s, %s)"
@@ -102,7 +103,9 @@ class Batches:
     def record(self, attempts: Sequence[Attempt], *, hurried: bool) -> None:
         """`hurried` gives up before one tenant's lock can outlast another's waiting hold."""
         erased = [attempt for attempt in attempts if attempt.result in ERASED]
-        query = (_HURRY if hurried else "") + _COMPLETE
+        # If a crash loses this, settling is refused, and the halves are sent again.
+        query = _FLUSH_LATER if 1 < len(erased) == len(attempts) else ""
+        query += (_HURRY if hurried else "") + _COMPLETE
         values: list[object] = [self.worker, _tokens(a.job for a in erased), _outcomes(erased)]
         if in_doubt := [attempt.job for attempt in attempts if attempt.result == "in_doubt"]:
             query += _GIVE_BACK

@@ -11,6 +11,7 @@ ROOT = "."
 UNADOPTED = -1
 
 _ADVANCE = "select deletion_cutover.advance_witness(%s, %s) as count"
+_DOUBT = "select deletion_cutover.doubt_a_late_start()"
 _CONFIRM = "select deletion_cutover.confirm_witness(%s, %s)"
 _ACCEPT = "select deletion_cutover.accept_parts(%s) as paused"
 _CONFIRMED = "select parts from deletion_cutover.witness"
@@ -19,6 +20,11 @@ _CONFIRMED = "select parts from deletion_cutover.witness"
 def advance(db: Database, seen: int, *, forced: bool) -> int:
     """Pauses deletion if the volume has `seen` more than the database. Returns the new count."""
     return int(db.one(_ADVANCE, [seen, forced]).count)
+
+
+def doubt_a_late_start(db: Database) -> None:
+    """For a worker that remembers no count. It must come before the crash is recorded."""
+    db.run(_DOUBT)
 
 
 def confirm(db: Database, volume: str, stored: Mapping[str, int]) -> None:

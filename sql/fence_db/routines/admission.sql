@@ -17,6 +17,13 @@ begin
                 from open_fences() where started_at < (select clock_timestamp() - hold_wait())
                 union all
                 select unnest(busy), 'tenant_busy'
+                union all
+                -- No hold could reach an owner that has never had a login.
+                select owner, 'tenant_unknown' from unnest(tenants) owner
+                where case when starts_with(owner, ' ') then (
+                    select not exists (select from logins_of(id)) from installations
+                    where id = substr(owner, 2) and tenant_name(account_login) = ''
+                ) end
             ) reasons (tenant, reason) group by tenant
         ) weightiest
     );

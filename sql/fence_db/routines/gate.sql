@@ -70,6 +70,16 @@ create or replace function keep_changed_names() returns void language sql as $$
     where installations.id = subject_id and tenant = tenant_name(account_login)
 $$;
 
+-- Such a hold may be for an account that was renamed before any guard could see it.
+create or replace function pause_for_stray_holds() returns void language plpgsql as $$
+begin
+    if not is_trial() and exists (
+        select from legal_holds where active and not is_known(tenant_name(tenant_id))
+    ) then
+        perform pause(null, 'gate', 'A hold names no account. Place it under the present login.');
+    end if;
+end $$;
+
 create or replace function abort_attempt(claimant text, its_attempt integer, its_digest text)
 returns void language plpgsql as $$
 begin

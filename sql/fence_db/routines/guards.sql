@@ -3,7 +3,19 @@
 -- A change to a parent does what a hold does: it stops new fences, waits for those that it would
 -- affect, and lands. Only a fence that outlasts the wait refuses it.
 
--- This cannot wait, since it has the row that the fence's completion needs.
+-- This cannot wait, since it has the rows that the fences' completion needs.
+create or replace function require_unfenced(job_ids text[], any_leased boolean) returns void
+language plpgsql as $$
+begin
+    -- Only a leased job can gain a fence, so only there could an old snapshot miss one.
+    if any_leased then
+        perform require_fresh_snapshots();
+    end if;
+    if exists (select from unnest(job_ids) id, lateral (select from is_fenced(id) offset 0) fence) then
+        perform refuse('JobFenced', 'the unlink of this job is unresolved');
+    end if;
+end $$;
+
 create or replace function guard_fenced_job() returns trigger language plpgsql as $$
 begin
     -- An ORM may write every column back as it was.
@@ -18,14 +30,14 @@ begin
     ) then
         return new;
     end if;
-    -- Only a leased job can gain a fence, so only there could an old snapshot miss one.
-    if old.status = 'leased' then
-        perform require_fresh_snapshots();
-    end if;
-    if exists (select from is_fenced(old.id)) then
-        perform refuse('JobFenced', 'the unlink of this job is unresolved');
-    end if;
-    return coalesce(new, old);
+    perform require_unfenced(array[old.id], old.status = 'leased');
+    return new;
+end $$;
+
+create or replace function guard_deleted_jobs() returns trigger language plpgsql as $$
+begin
+    perform require_unfenced(array_agg(id), bool_or(status = 'leased')) from gone;
+    return null;
 end $$;
 
 create or replace function guard_job_truncate() returns trigger language plpgsql as $$
@@ -44,31 +56,31 @@ begin
     end if;
 end $$;
 
--- Each fence knows the logins of its file's owners. Only a blank one must be found by its claims.
+-- The unresolved fences on these installations' files, for which no hold under `name` would wait.
+create or replace function fences_unaware_of(name text, owners text[]) returns setof uuid
+language sql stable as $$
+    select token from artifact_unlink_fences
+    where settled_at is null and name <> '' and not knows(token, array[name]) and exists (
+        select from fenced_claims(deletion_job_id), homes_of(installation, repository) home
+        where home = any(owners)
+    )
+$$;
+
 create or replace function guard_rename() returns trigger language plpgsql as $$
 declare
-    old_name text := tenant_name(old.account_login);
     new_name text := tenant_name(new.account_login);
+    renamed text[] := old.id || array(select namesakes_of(old.id));
 begin
     perform require_fresh_snapshots();
-    perform stop_fences(old.id);
     -- The application's guard comes next, and refuses while either login has a fence of its own.
-    -- And those that were once named as this one are about to get the new name too.
-    perform stop_fences(installation) from (
-        select installations_once_named(old_name) union select installations_named(new_name)
-    ) affected (installation);
+    perform stop_fences(installation)
+    from unnest(renamed || array(select installations_named(new_name))) installation;
     perform await_or_refuse(array(
         select token from artifact_unlink_fences
         where tenant_key in (lower(old.account_login), lower(new.account_login))
             and settled_at is null
         union all
-        select token from open_fences()
-        where new_name <> '' and case
-            when old_name <> '' then tenant = old_name
-            else old.id in (
-                select home from fenced_claims(job_id), homes_of(installation, repository) home
-            )
-        end and not knows(token, array[new_name])
+        select * from fences_unaware_of(new_name, renamed)
     ));
     return new;
 end $$;
@@ -85,6 +97,9 @@ begin
             old.id in (select repository from fenced_claims(job_id))
             and not knows_owners(token, new.installation_id, null)
         end
+        union all
+        select token from login_if_reinstalled(old.installation_id, new.installation_id) name,
+            fences_unaware_of(name, array[old.installation_id]) token
     ));
     return new;
 end $$;

@@ -2,31 +2,42 @@
 -- name, a repository its installation, a run its repository, and an artifact or a job its path. So
 -- the order of rows, statements and cascades does not matter.
 
+create or replace function add_names(subjects text[], names text[]) returns void
+language sql as $$
+    insert into former_names (subject_id, tenant)
+    select distinct subject, name from unnest(subjects) subject, unnest(names) name
+    where name <> '' and not exists (
+        select from former_names where tenant = name and subject_id = subject offset 0
+    )
+$$;
+
+-- A rename reaches only an account's live installation, but the earlier ones are its too. And the
+-- names that they shared by having one login must outlast it.
 create or replace function remember_name() returns trigger language plpgsql as $$
 declare
-    old_name text := tenant_name(old.account_login);
-    new_name text := coalesce(tenant_name(new.account_login), '');
+    names text[];
+    others text[];
 begin
-    insert into former_names (subject_id, tenant)
-    select * from (
-        select old.id, old_name
-        union all
-        -- A rename reaches only an account's live installation, but the earlier ones are its too.
-        select installation, new_name from installations_once_named(old_name) installation
-        where installation <> old.id and new_name <> ''
-    ) named (subject, name)
-    where old_name not in ('', new_name) and not exists (
-        select from former_names where tenant = name and subject_id = subject offset 0
-    );
+    if tenant_name(old.account_login) is distinct from tenant_name(new.account_login) then
+        names := array(select logins_of(old.id));
+        others := array(select namesakes_of(old.id) except select old.id);
+        perform add_names(others, array[tenant_name(new.account_login)]);
+        perform add_names(
+            old.id || array(select installations_named(tenant_name(old.account_login))), names
+        );
+    end if;
     return coalesce(new, old);
 end $$;
 
 create or replace function remember_home() returns trigger language plpgsql as $$
 begin
-    insert into former_homes
-    select old.id, old.installation_id
-    where old.installation_id is distinct from new.installation_id
-    on conflict do nothing;
+    if old.installation_id is distinct from new.installation_id then
+        insert into former_homes values (old.id, old.installation_id) on conflict do nothing;
+        perform add_names(
+            array[old.installation_id],
+            array(select login_if_reinstalled(old.installation_id, new.installation_id))
+        );
+    end if;
     return coalesce(new, old);
 end $$;
 

@@ -32,6 +32,13 @@ begin
     return null;
 end $$;
 
+-- The application releases a hold by an update. A deletion is a clean-up's mistake, or a reload.
+create or replace function hold_deleted() returns trigger language plpgsql as $$
+begin
+    insert into refusals (tenant, reason) values (tenant_name(old.tenant_id), 'hold_deleted');
+    return null;
+end $$;
+
 -- The installations that have this name, or had it. One that only received a repository of this
 -- tenant is left out, since it must not learn of the hold.
 create or replace function accounts_named(name text)

@@ -134,6 +134,26 @@ language sql stable as $$
     )
 $$;
 
+-- Those that get a new login along with this installation. A blank login stands for its earlier ones.
+create or replace function namesakes_of(installation text) returns setof text
+language sql stable as $$
+    select namesake
+    from installations this, logins_of(installation) name, installations_once_named(name) namesake
+    where this.id = installation and case tenant_name(this.account_login)
+        when '' then (select suspended_at is not null from installations where id = namesake)
+        else name = tenant_name(this.account_login)
+    end
+$$;
+
+-- An uninstalled account hears of no rename. So whoever takes one of its repositories may be it.
+create or replace function login_if_reinstalled(leaving text, taker text) returns setof text
+language sql stable as $$
+    select tenant_name(later.account_login) from installations earlier, installations later
+    where (earlier.id, later.id) = (leaving, taker) and earlier.suspended_at is not null
+        and later.created_at > earlier.created_at
+        and tenant_name(later.account_login) not in ('', tenant_name(earlier.account_login))
+$$;
+
 create or replace function known_tenants() returns setof text language sql stable as $$
     select tenant_name(account_login) from installations union select tenant from former_names
 $$;

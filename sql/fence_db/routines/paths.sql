@@ -37,8 +37,10 @@ create or replace function unlock_paths(job_ids text[]) returns void language pl
 declare
     freed path_locks;
 begin
-    for freed in delete from path_locks where job_id = any(job_ids) returning * loop
-        continue when freed.sharers is null;
+    for freed in
+        with gone as (delete from path_locks where job_id = any(job_ids) returning *)
+        select * from gone where sharers is not null
+    loop
         insert into path_locks
         select freed.span, heir, freed.sharers from unnest(freed.sharers) heir
         where exists (select from is_fenced(heir) offset 0) order by heir limit 1;

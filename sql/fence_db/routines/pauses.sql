@@ -42,6 +42,7 @@ create or replace function resume(login text, actor text, why text default null)
 language plpgsql as $$
 begin
     if login is not null then
+        perform doubt_a_late_start();
         perform take_turn();
         -- First, or a refusal that is recorded later would pause this tenant again.
         perform record_refusals();
@@ -54,6 +55,7 @@ begin
         );
     else
         update state set paused = false, epoch = current_epoch();
+        update witness set vouched_at = now() where has_crashed();
     end if;
     insert into pause_log (action, tenant, actor, reason)
     values ('resume', tenant_name(login), actor, why);

@@ -65,21 +65,14 @@ begin
     end if;
 end $$;
 
--- `outcomes` is keyed by job id.
+-- `outcomes` is keyed by job id. guard_settlement checks all that the application's settle would.
 create or replace function settle_batch(worker text, tokens uuid[], outcomes jsonb)
 returns void language plpgsql as $$
 begin
     perform declare_worker(worker);
-    if exists (
-        select from artifact_unlink_fences
-        where token = any(tokens) and case when outcome is null then
-            boardreadyops_settle_artifact_unlink(
-                deletion_job_id, worker, token, outcomes ->> deletion_job_id
-            ) <> 'settled'
-        end
-    ) then
-        perform refuse('NotSettled', 'the job''s record does not match this settlement');
-    end if;
+    update artifact_unlink_fences
+    set settled_at = clock_timestamp(), outcome = outcomes ->> deletion_job_id
+    where token = any(tokens) and outcome is null;
 end $$;
 
 -- The outcome that both the job and its audit row show.
@@ -135,8 +128,7 @@ begin
         );
     end if;
 
-    -- The application's settle updates one fence a statement, so this trigger fires for each. An
-    -- insert costs time even when it would add no row.
+    -- An insert costs time even when it would add no row.
     select bool_or(outcome = 'failed'), bool_or(could_refuse(started_at, crashed))
     into any_failed, any_slow from settled;
     if any_failed then

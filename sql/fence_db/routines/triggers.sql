@@ -39,12 +39,15 @@ begin
             ) and is_local_write()
         ) execute function skip_row();
     create or replace trigger a_deletion_cutover_job
-        before delete or update of
+        before update of
             id, artifact_id, installation_id, repository_id, release_run_id, storage_driver,
             storage_path, deletion_reason, artifact_kind, artifact_role, artifact_sha256,
             artifact_bytes
         on artifact_deletion_jobs for each row
         when (is_local_write()) execute function guard_fenced_job();
+    create or replace trigger a_deletion_cutover_job_delete
+        after delete on artifact_deletion_jobs referencing old table as gone
+        when (is_local_write()) execute function guard_deleted_jobs();
     create or replace trigger a_deletion_cutover_job_truncate
         before truncate on artifact_deletion_jobs
         when (is_local_write()) execute function guard_job_truncate();
@@ -55,6 +58,9 @@ begin
     create or replace trigger a_deletion_cutover_hold_landed
         after insert or update of active, tenant_id, scope, scope_id on legal_holds for each row
         when (new.active and is_local_write()) execute function hold_landed();
+    create or replace trigger a_deletion_cutover_hold_deleted
+        after delete on legal_holds for each row
+        when (old.active and is_local_write()) execute function hold_deleted();
     create or replace trigger a_deletion_cutover_all_holds
         before truncate on legal_holds when (is_local_write()) execute function doubt_holds();
 

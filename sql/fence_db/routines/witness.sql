@@ -45,9 +45,18 @@ begin
     if found then
         update state set epoch = 'rewound';
     end if;
-    update witness set count = count + 1, protections = standing
+    update witness set count = count + 1, protections = standing, vouched_at = now()
     where forced or protections <> standing;
     return (select count from witness);
+end $$;
+
+-- A snapshot of a running server starts as after a crash. If the volume went back with it, only the
+-- time shows that, or a worker that ran throughout.
+create or replace function doubt_a_late_start() returns void language plpgsql as $$
+begin
+    perform commit_durably();
+    update state set epoch = 'rewound' where stage = 'gated' and has_crashed()
+        and (select vouched_at from witness) < pg_postmaster_start_time() - interval '5 minutes';
 end $$;
 
 -- `stored` maps parts to a count that each has stored.

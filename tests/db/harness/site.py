@@ -158,6 +158,11 @@ class Site(ExitStack):
         self._edit_jobs("lease_expires_at = now() - interval '1 day'", "status = 'leased'")
         self.wake_jobs(but)
 
+    def let_the_trial_end(self):
+        self.admin.execute(
+            "insert into cloud_schema_migrations values ('0001', now() - interval '2 h')"
+        )
+
     def wake_jobs(self, but=""):
         """Every deferred job falls due, but those with that error class."""
         deferred = "status = 'available' and available_at > now()"

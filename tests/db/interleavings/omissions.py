@@ -42,7 +42,7 @@ LOCKS = {
         "G1", scenarios.rename_of_a_co_owner_to_a_held_name, "guard_rename", _STOP_FENCES
     ),
     "a rename's lock on the new name": Omission(
-        "G15", scenarios.rename_to_the_owners_name, "guard_rename", r"union .*\(new_name\)"
+        "G15", scenarios.rename_to_the_owners_name, "guard_rename", r"\|\| array\(.*\(new_name\)\)"
     ),
     "a deleted run's owner lock": Omission(
         "G15", scenarios.deletion_of_the_run, "guard_fenced_parent", _STOP_FENCES
@@ -87,7 +87,7 @@ CHECKS = {
     "the guards of a fenced job": Omission(
         "G2, G3",
         scenarios.deletion_of_the_job,
-        "guard_fenced_job|boardreadyops_guard_deletion_job_ownership",
+        "require_unfenced|boardreadyops_guard_deletion_job_ownership",
         r"(perform refuse|raise).*;",
     ),
     "the claim's regard for fences": Omission(

@@ -83,7 +83,7 @@ def rename_to_a_held_name(play):
     return play.batch(), play.application(writes.rename(owner, name))
 
 
-@scenario(orders=14)
+@scenario(orders=17)
 def rename_of_a_co_owner_to_a_held_name(play):
     other, name = play.co_owner(play.queued_file(play.tenant())), play.new_name()
     play.given(writes.hold(name))

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from fence_db.protocol.batches import Job
 from unlink_worker.erasure import Eraser
 from unlink_worker.inspection import Inspector
-from unlink_worker.relay import Relay
 from unlink_worker.storage import MARKER, Storage
 
 SEGMENTS = ["a", "b", "x", "link", "", ".", "..", MARKER, ".private-export-archives", "outside"]
@@ -18,12 +17,12 @@ ERASABLE = {"root/x", "root/a/x", "root/a/b/x"}
 
 def erase(root, paths, deadline=math.inf):
     storage = Storage(str(root))
-    jobs, relay = [Job(path, "", None, path, 0, "", math.inf, "") for path in paths], Relay()
+    jobs = [Job(path, "", None, path, 0, "", math.inf, "") for path in paths]
     try:
-        seen = Inspector(storage, relay).inspect(jobs)
+        seen = Inspector(storage, 4).inspect(jobs)
         set_aside = {job: why for job, why in seen.findings.items() if why.startswith("file_")}
         fenced = [job for job in jobs if job.id not in set_aside]
-        attempts = Eraser(storage, relay).erase(fenced, seen, deadline)
+        attempts = Eraser(storage, 4).erase(fenced, seen, deadline)
         return set_aside | {attempt.job.id: attempt.result for attempt in attempts}
     finally:
         os.close(storage.root)
@@ -86,6 +85,6 @@ def test_a_file_waits_until_its_upload_is_a_quarter_of_an_hour_old(tmp_path):
     for minutes, finding in (14, "file_just_written"), (16, None):
         storage = Storage(str(tmp_path / "root"))
         storage.clock_lags["."] = -60 * minutes
-        seen = Inspector(storage, Relay()).inspect([Job("x", "", None, "x", 0, "", None, "")])
+        seen = Inspector(storage, 4).inspect([Job("x", "", None, "x", 0, "", None, "")])
         os.close(storage.root)
         assert seen.findings.get("x") == finding

@@ -1,0 +1,48 @@
+-- Taking back the record of an erasure, when the file is on the volume after all: a backup was put
+-- back, or a subtree that was taken for missing has returned.
+
+-- For each of these paths that nothing else names, its last job, if that is recorded as erased.
+create or replace function erased_at(paths text[]) returns table (
+    job_id text, installation text, lease timestamptz, path text, bytes integer, sha256 text,
+    trial_until float8
+) language plpgsql as $$
+begin
+    return query
+    select id, installation_id, lease_expires_at, present, artifact_bytes, artifact_sha256,
+        case when (select is_trial()) then date_part('epoch', created_at) + 60 end
+    from unnest(paths) present, file_key(present) key, lateral (
+        select * from artifact_deletion_jobs
+        where file_key(storage_path) = key and path_key(storage_path) = path_key(present)
+            and storage_driver = 'local'
+            and not exists (select from artifacts where file_key(storage_path) = key)
+        order by deletion_outcome is null desc, created_at desc limit 1
+    ) job
+    where deletion_outcome is not null;
+end $$;
+
+-- They become dead letters, since their files' other owners were forgotten at the erasure.
+create or replace function reopen(worker text, job_ids text[]) returns integer
+language plpgsql as $$
+declare
+    events owed_audit[];
+begin
+    with reopened as (
+        update artifact_deletion_jobs job
+        set status = 'dead_letter', completed_at = now(), deletion_outcome = null,
+            last_error_class = 'file_returned',
+            last_error_message = 'The file was recorded as erased, and is on the volume.'
+        where id = any(array(
+            select id from artifact_deletion_jobs
+            where id = any(job_ids) and deletion_outcome is not null
+                and id not in (select * from fenced_jobs())
+            for update skip locked
+        ))
+        returning job_event(
+            job, gen_random_uuid()::text, 'artifact.deletion_job.reopened', false, worker,
+            jsonb_build_object('errorClass', last_error_class)
+        ) as event
+    )
+    select coalesce(array_agg(event), '{}') into events from reopened;
+    perform audit(events);
+    return cardinality(events);
+end $$;

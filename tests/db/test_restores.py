@@ -1,0 +1,111 @@
+"""A volume that goes back in time, alone or together with its database."""
+
+import shutil
+
+import pytest
+
+from tests.db.harness.processes import wait_for
+from tests.support import seed
+
+pytestmark = pytest.mark.any_version
+
+_REOPENED = "artifact.deletion_job.reopened"
+
+
+def copy_volume(site):
+    return shutil.copytree(site.root, site.folder / "snapshot")
+
+
+def put_back(site, snapshot):
+    """In place, so that a running worker keeps its root."""
+    for directory in filter(lambda entry: entry.is_dir(), site.root.iterdir()):
+        shutil.rmtree(directory)
+    shutil.copytree(snapshot, site.root, dirs_exist_ok=True)
+
+
+def vouched_an_hour_ago(site):
+    site.owner.execute("update deletion_cutover.witness set vouched_at = now() - interval '1 hour'")
+
+
+def test_d26_a_machine_that_is_rolled_back_whole_pauses(lone_site):
+    site = lone_site
+    jobs = site.queue(count=3)
+    site.unlink_worker("storage", "adopt")
+    vouched_an_hour_ago(site)
+    backup, snapshot = site.server.copy_data("backup"), copy_volume(site)
+    seed.add_hold(site.web, "acme")
+    site.drain()
+
+    site.server.put_back(backup)
+    put_back(site, snapshot)
+    site.restart_server()
+    assert "restored" in site.drain(exits=1).text
+    assert site.kept(jobs) == jobs
+    site.resume("--restored")
+    site.drain()
+    assert site.kept(jobs) == []
+
+
+def test_d26_a_worker_that_outlives_the_rollback_of_both_remembers_the_count(lone_site):
+    site = lone_site
+    jobs = site.queue(count=3)
+    site.unlink_worker("storage", "adopt")
+    backup, snapshot = site.server.copy_data("backup"), copy_volume(site)
+    seed.add_hold(site.web, "acme")
+    worker = site.start_worker()
+    wait_for(lambda: site.causes(jobs) == ["legal_hold"] * 3, "the hold to be seen")
+
+    site.server.put_back(backup)
+    wait_for(lambda: worker.why_not_ready(), "the worker to lose the database")
+    put_back(site, snapshot)
+    site.restart_server()
+    paused = "select deletion_cutover.pause_reason()"
+    wait_for(lambda: site.value(paused) or site.kept(jobs) != jobs, "the verdict")
+    assert site.kept(jobs) == jobs
+
+
+@pytest.mark.parametrize("outage", ["a short crash", "a long, clean stop"])
+def test_an_outage_that_cannot_be_a_snapshot_pauses_nothing(lone_site, outage):
+    site = lone_site
+    jobs = site.queue(count=3)
+    site.unlink_worker("storage", "adopt")
+    if outage == "a short crash":
+        site.crash_server()
+    else:
+        vouched_an_hour_ago(site)
+        site.server.stop()
+        site.restart_server()
+    site.drain()
+    assert site.kept(jobs) == []
+
+
+def test_d42_an_erased_file_that_a_backup_brings_back_is_no_longer_recorded_as_erased(site):
+    *back, replaced, reused = site.queue(count=5)
+    site.unlink_worker("storage", "adopt")
+    snapshot = copy_volume(site)
+    site.drain()
+    put_back(site, snapshot)
+    (site.root / replaced.path).write_text("another upload")
+    seed.add_artifact(site.web, reused.tenant, reused.path)
+    site.drain(exits=1)
+    assert site.audit(_REOPENED) == []
+
+    site.unlink_worker("storage", "adopt", "--replace")
+    site.start_worker().wait_event("files_returned")
+    assert site.outcomes([*back, replaced, reused]) == ["dead_letter"] * 3 + ["deleted"] * 2
+    assert (site.causes(back), len(site.audit(_REOPENED))) == (["file_returned"] * 3, 3)
+
+    site.resume("--restored")
+    site.decide("retry", "--cause=file_returned", "--yes")
+    site.wait_until_empty()
+    assert site.kept([*back, replaced, reused]) == [replaced, reused]
+
+
+def test_d42_a_file_that_was_taken_for_missing_and_turns_up_is_reported(site):
+    site.unlink_worker("storage", "adopt")
+    jobs = seed.add_jobs(site.web, [site.tenant()], 1)
+    site.drain()
+    assert site.outcomes(jobs) == ["missing"]
+    seed.write_files(site.root, [jobs[0].path])
+    site.start_worker().wait_event("files_returned")
+    assert (site.outcomes(jobs), site.causes(jobs)) == (["dead_letter"], ["file_returned"])

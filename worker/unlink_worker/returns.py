@@ -1,0 +1,38 @@
+"""Finding files that are recorded as erased, and are there: a backup brought them back, say."""
+
+import threading
+from contextlib import suppress
+
+from fence_db.connection import Database
+from fence_db.errors import DatabaseError
+from fence_db.protocol import returns
+from unlink_worker.errors import WorkerError
+from unlink_worker.inspection import Inspector
+from unlink_worker.log import log
+from unlink_worker.readiness import require_volume_in_use
+from unlink_worker.storage import Storage
+
+_PATHS_A_QUERY = 1000
+
+
+class Returns:
+    def __init__(self, db: Database, storage: Storage, worker: str) -> None:
+        self._db, self._storage, self._worker = db, storage, worker
+        self._lock = threading.Lock()
+        self._paths: list[str] = []
+
+    def note(self, path: str) -> None:
+        with self._lock:
+            self._paths.append(path)
+            if len(self._paths) == _PATHS_A_QUERY:
+                self.check()
+
+    def check(self) -> None:
+        """The lanes report a fault of the site, and the next search sees these files again."""
+        paths, self._paths = self._paths, []
+        with suppress(DatabaseError, WorkerError):
+            erased = returns.erased_at(self._db, paths)
+            # A file that went after the search saw it is absent by now.
+            if back := Inspector(self._storage, 1).inspect(erased).own_files:
+                require_volume_in_use(self._db, self._storage)
+                log("files_returned", "warning", jobs=returns.reopen(self._db, self._worker, back))
