@@ -51,10 +51,10 @@ _QUEUE = f"""
 class Arena:
     """The superuser only arranges. Each contender logs in as `worker`."""
 
-    def __init__(self, server, database, root, closing):
+    def __init__(self, server, database, root, volume_ms, closing):
         self.url, self.owner_url = server.url(database, "worker"), server.url(database, "owner")
         self.root = self._mount = root
-        self._closing = closing
+        self._volume_ms, self._closing = volume_ms, closing
         self.connection, self.owner, self.dba, self.web = (
             closing.enter_context(server.connect(database, login))
             for login in ("postgres", "owner", "dba", "web")
@@ -78,9 +78,9 @@ class Arena:
         seed.write_files(self.root, paths, CONTENT)
         return paths
 
-    def slow_down(self, milliseconds):
+    def slow_down(self):
         """For the programs that are started from now on."""
-        self._mount = self._closing.enter_context(slow_view(self.root, milliseconds))
+        self._mount = self._closing.enter_context(slow_view(self.root, self._volume_ms))
 
     def apply_theirs_alone(self):
         """0104 and the later migrations, with nothing of ours."""
@@ -127,30 +127,33 @@ class Arena:
         return subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, **options)
 
     def wait_for_first_unlink(self, paths, processes):
-        """Returns its time, to within 2 ms."""
-        watched = [self.root / path for path in paths[:16]]
+        """Returns its time, to within 5 ms."""
+        watched = [self.root / path for path in paths[:2]]
         while all(map(os.path.exists, watched)):
             assert all(process.poll() in (None, 0) for process in processes), "a contender failed"
-            time.sleep(0.002)
+            time.sleep(0.005)
         return time.time()
 
     def rate(self, paths, processes):
-        """Files a second, from the first unlink to the last, as the file system saw them."""
-        first = self.wait_for_first_unlink(paths, processes)
+        """Files a second as the file system saw them, after a fifth has gone in warming up."""
+        timed = paths[len(paths) // 5 :]
+        first = self.wait_for_first_unlink(timed, processes)
         assert [process.wait() for process in processes] == [0] * len(processes)
         files = [self.root / path for path in paths]
         assert not any(map(os.path.exists, files)), "a contender left files behind"
         last = max(directory.stat().st_mtime for directory in {file.parent for file in files})
-        return len(paths) / (last - first)
+        return len(timed) / (last - first)
 
 
 @contextmanager
-def arena(server):
+def arena(server, volume_ms=0):
     name = server.create_database(owner="owner")
     try:
         with ExitStack() as closing:
-            root = closing.enter_context(tempfile.TemporaryDirectory())
-            yield Arena(server, name, Path(root), closing)
+            # A network volume's server does not work the database's disk.
+            place = "/dev/shm" if volume_ms else None
+            root = closing.enter_context(tempfile.TemporaryDirectory(dir=place))
+            yield Arena(server, name, Path(root), volume_ms, closing)
     finally:
         server.drop_database(name)
 

@@ -110,8 +110,8 @@ def migrate(
         print(f"Unresolved fences: {count}. See `unlink-worker fences list`.")
     if count := sum(not active.tenant_known for active in holds.active(db, None)):
         print(f"Holds that name no account, and protect nothing: {count}. See `hold list`.")
-        if observe_schema(db).paused:
-            print("Deletion is paused. Place each under its account's present login, then resume.")
+    if observe_schema(db).paused:
+        print("Deletion is paused. Check that each hold has its account's present login; resume.")
 
 
 @app.command()

@@ -102,7 +102,8 @@ def test_d11_a_rename_that_passes_through_a_blank_login_reaches_the_earlier_inst
     assert site.causes(jobs) == ["legal_hold"]
 
 
-def test_d11_an_account_that_was_renamed_while_uninstalled_is_held_under_its_new_login(site):
+@pytest.mark.parametrize("held", ["acme", "acme-inc"])
+def test_d11_an_account_that_was_renamed_while_uninstalled_is_held_under_either_login(site, held):
     (fenced, left_behind), moved = site.queue("acme", 2), site.tenant("acme")
     application.transfer(site.web, moved, left_behind.tenant)
     statements.uninstall(site.web, left_behind.tenant.installation_id)
@@ -111,9 +112,10 @@ def test_d11_an_account_that_was_renamed_while_uninstalled_is_held_under_its_new
         application.transfer(site.web, moved, later)
     lease.finish()
     application.transfer(site.web, moved, later)
-    seed.add_hold(site.web, "acme-inc")
+    jobs = [left_behind, *site.queue(later)]
+    seed.add_hold(site.web, held)
     site.drain()
-    assert site.causes([left_behind]) == ["legal_hold"]
+    assert site.causes(jobs) == ["legal_hold"] * 2
 
 
 def test_d11_a_file_waits_while_one_of_its_owners_has_never_had_a_login(site):
@@ -127,11 +129,14 @@ def test_d11_a_file_waits_while_one_of_its_owners_has_never_had_a_login(site):
     assert site.outcomes(jobs) == ["deleted"]
 
 
-@pytest.mark.parametrize("renamed", [True, False])
-def test_d11_the_gate_pauses_if_a_hold_names_no_account(prepared, renamed):
-    site = prepared
+@pytest.mark.parametrize("history", ["renamed", "reinstalled and renamed", "unchanged"])
+def test_d11_the_gate_pauses_if_a_hold_names_no_account_in_use(prepared, history):
+    site, renamed = prepared, "renamed" in history
     site.let_the_trial_end()
     (job,) = site.queue("acme-inc" if renamed else "acme")
+    if "reinstalled" in history:
+        statements.uninstall(site.web, (earlier := site.tenant("acme")).installation_id)
+        application.transfer(site.web, earlier, job.tenant)
     seed.add_hold(site.web, "acme")
     assert ("paused" in site.migrate().text) == renamed
     site.drain(exits=int(renamed))
@@ -142,10 +147,14 @@ def test_a_hold_whose_row_is_deleted_leaves_its_tenant_paused_until_it_is_back(s
     jobs, free = site.queue("acme"), site.queue("globex")
     seed.add_hold(site.web, "acme")
     seed.add_hold(site.web, "globex", active=False)
-    site.web.execute("delete from legal_holds")
+    site.web.execute("create temporary table saved as table legal_holds; delete from legal_holds")
+    seed.release_hold(site.web, seed.add_hold(site.web, "acme"))
     site.drain()
     assert (site.kept(jobs + free), site.paused_tenants()) == (jobs, {"acme": "hold_deleted"})
-    seed.add_hold(site.web, "acme")
+    site.web.execute("insert into legal_holds table saved")
+    assert site.paused_tenants() == {}
+    site.web.execute("delete from legal_holds")
+    site.resume("--tenant=acme")
     assert site.paused_tenants() == {}
 
 

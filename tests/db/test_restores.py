@@ -1,6 +1,7 @@
 """A volume that goes back in time, alone or together with its database."""
 
 import shutil
+import signal
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support import seed
 
 pytestmark = pytest.mark.any_version
 
+_OTHER_CONTENT = "update artifacts set sha256 = repeat('1', 64) where storage_path = %s"
 _REOPENED = "artifact.deletion_job.reopened"
 
 
@@ -27,7 +29,8 @@ def vouched_an_hour_ago(site):
     site.owner.execute("update deletion_cutover.witness set vouched_at = now() - interval '1 hour'")
 
 
-def test_d26_a_machine_that_is_rolled_back_whole_pauses(lone_site):
+@pytest.mark.parametrize("first", ["a worker", "an adoption", "a resume"])
+def test_d26_a_machine_that_is_rolled_back_whole_pauses(lone_site, first):
     site = lone_site
     jobs = site.queue(count=3)
     site.unlink_worker("storage", "adopt")
@@ -39,6 +42,11 @@ def test_d26_a_machine_that_is_rolled_back_whole_pauses(lone_site):
     site.server.put_back(backup)
     put_back(site, snapshot)
     site.restart_server()
+    if first == "an adoption":
+        site.unlink_worker("storage", "adopt", "--replace")
+    elif first == "a resume":
+        site.resume("--tenant=acme")
+        assert "--restored" in site.resume(exits=1).text
     assert "restored" in site.drain(exits=1).text
     assert site.kept(jobs) == jobs
     site.resume("--restored")
@@ -64,6 +72,19 @@ def test_d26_a_worker_that_outlives_the_rollback_of_both_remembers_the_count(lon
     assert site.kept(jobs) == jobs
 
 
+def test_a_worker_that_outlives_a_long_outage_goes_on_by_itself(lone_site):
+    site = lone_site
+    site.queue()
+    worker = site.start_worker()
+    site.wait_until_empty()
+    worker.signal(signal.SIGSTOP)
+    vouched_an_hour_ago(site)
+    site.crash_server()
+    jobs = site.queue("later")
+    worker.signal(signal.SIGCONT)
+    wait_for(lambda: not site.kept(jobs), "deletion to go on")
+
+
 @pytest.mark.parametrize("outage", ["a short crash", "a long, clean stop"])
 def test_an_outage_that_cannot_be_a_snapshot_pauses_nothing(lone_site, outage):
     site = lone_site
@@ -87,6 +108,9 @@ def test_d42_an_erased_file_that_a_backup_brings_back_is_no_longer_recorded_as_e
     put_back(site, snapshot)
     (site.root / replaced.path).write_text("another upload")
     seed.add_artifact(site.web, reused.tenant, reused.path)
+    # Later content under the same path, which the backup has undone.
+    seed.add_artifact(site.web, back[0].tenant, back[0].path)
+    site.web.execute(_OTHER_CONTENT, [back[0].path])
     site.drain(exits=1)
     assert site.audit(_REOPENED) == []
 
@@ -96,6 +120,7 @@ def test_d42_an_erased_file_that_a_backup_brings_back_is_no_longer_recorded_as_e
     assert (site.causes(back), len(site.audit(_REOPENED))) == (["file_returned"] * 3, 3)
 
     site.resume("--restored")
+    site.web.execute("delete from artifacts where storage_path = %s", [back[0].path])
     site.decide("retry", "--cause=file_returned", "--yes")
     site.wait_until_empty()
     assert site.kept([*back, replaced, reused]) == [replaced, reused]

@@ -28,5 +28,7 @@ class BatchSize:
         unavoidable = self._quickest_settling + _UNLINKS_IN_A_ROW * each_unlink
         target = min(_TARGET_SECONDS + unavoidable, _LONGEST_SECONDS)
         seconds = max(erasing + settling, _SHARE_OF_A_BEGIN * beginning)
-        if jobs == self.jobs or seconds > target:
-            self.limit_to(round((self.jobs + jobs * min(target / seconds, 5)) / 2))
+        if seconds > target:
+            self.limit_to(round((self.jobs + jobs * target / seconds) / 2))
+        elif jobs == self.jobs:
+            self.limit_to(round(jobs * min(target / seconds, 3)))

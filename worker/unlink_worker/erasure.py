@@ -44,7 +44,9 @@ class Eraser:
 
     def erase(self, jobs: Sequence[Job], seen: Inspection, deadline: float) -> list[Attempt]:
         """Try each file at most once, and start no unlink after `deadline`."""
-        steps = self._unlinks.run(partial(_erase, seen, deadline), self._storage.by_directory(jobs))
+        # Linux erases one file of a directory at a time.
+        chains = self._storage.by_directory(jobs, most=len(jobs))
+        steps = self._unlinks.run(partial(_erase, seen, deadline), chains)
         return self._conclude([step for _, step in steps])
 
     def collect(self) -> list[Attempt]:

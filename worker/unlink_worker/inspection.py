@@ -59,7 +59,9 @@ class Inspector:
 
     def _see(self, relay: Relay, jobs: Sequence[Job], inspection: Inspection) -> None:
         look = partial(_look, self._storage.now(), time.monotonic() + _SECONDS)
-        for (job, _, _), found in relay.run(look, self._storage.by_directory(jobs)):
+        # Threads may share a directory, though each then opens it.
+        chains = self._storage.by_directory(jobs, most=1 + len(jobs) * 5 // (4 * relay.threads))
+        for (job, _, _), found in relay.run(look, chains):
             if isinstance(found, os.stat_result):
                 inspection.own_files[job.id] = found
             elif isinstance(found, Future):

@@ -27,13 +27,14 @@ class Readiness:
                 require_0104(db)
                 _require_none(rehearsal.rehearse(db).failures)
                 self._doubts_cleared = doubts
-            if self._storage.was_replaced():
-                raise WorkerError("RootReplaced", "the storage root was moved or remounted")
-            if not self._volume or marker.read(self._storage) != self._volume:
-                self._volume = marker.recognise(db, self._storage)
-            if obstacle := self._storage.obstacle(""):
-                _require_none([not_erasable(obstacle)])
-            return self._volume
+        if self._storage.was_replaced():
+            raise WorkerError("RootReplaced", "the storage root was moved or remounted")
+        if not (volume := self._volume) or marker.read(self._storage) != volume:
+            with self._lock:
+                volume = self._volume = marker.recognise(db, self._storage)
+        if obstacle := self._storage.obstacle(""):
+            _require_none([not_erasable(obstacle)])
+        return volume
 
     def doubt(self) -> None:
         """The database refused a step. Rehearse again, to see whether it would refuse them all."""

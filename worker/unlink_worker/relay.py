@@ -9,7 +9,7 @@ from contextlib import suppress
 from math import ceil
 from queue import SimpleQueue
 from statistics import fmean, median
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from unlink_worker.errors import WorkerError
 
@@ -70,20 +70,20 @@ class _Leg(Generic[Item, T]):
         self._lock = threading.Lock()
         self._began: float | None = None
         self._is_left_behind = False
-        self._late: Future[T] = Future()
         self.running = spawn(self._run)
 
     def leave_if_slower_than(self, seconds: float) -> bool:
         with self._lock:
             if self._began is not None and time.monotonic() - self._began > seconds:
                 self._is_left_behind = True
-                self._race.results.append((self._item, self._late))
+                self._race.results.append((self._item, cast("Future[T]", self.running)))
                 self._race.chains.append(self._chain)
                 _hung.add(self.running)
                 self.running.add_done_callback(_hung.discard)
             return self._is_left_behind
 
-    def _run(self) -> None:
+    def _run(self) -> T | None:
+        """Returns the result of the step in which it was left behind."""
         while self._take_a_chain():
             for item in self._chain:
                 self._item, began = item, time.monotonic()
@@ -92,10 +92,10 @@ class _Leg(Generic[Item, T]):
                 with self._lock:
                     self._race.durations.append(time.monotonic() - began)
                     if self._is_left_behind:
-                        self._late.set_result(result)
-                        return
+                        return result
                     self._race.results.append((item, result))
                     self._began = None
+        return None
 
     def _take_a_chain(self) -> bool:
         with suppress(IndexError):
@@ -112,6 +112,10 @@ class Relay:
         # Of the last steps, in seconds.
         self._mean = self.usual = 0.0
 
+    @property
+    def threads(self) -> int:
+        return min(ceil(self._mean / _SECONDS_FOR_EACH_THREAD) or 1, self._most_threads)
+
     def run(
         self, step: Callable[[Item], T], chains: Iterable[Iterable[Item]]
     ) -> list[tuple[Item, T | Future[T]]]:
@@ -119,8 +123,7 @@ class Relay:
         race = _Race(step, chains)
         legs: list[_Leg[Item, T]] = []
         while legs or race.chains:
-            wanted = min(ceil(self._mean / _SECONDS_FOR_EACH_THREAD) or 1, self._most_threads)
-            legs += [_Leg(race) for _ in range(min(wanted - len(legs), len(race.chains)))]
+            legs += [_Leg(race) for _ in range(min(self.threads - len(legs), len(race.chains)))]
             ended = wait([leg.running for leg in legs], _WATCH_SECONDS).done
             for running in ended:
                 running.result()

@@ -31,7 +31,7 @@ from unlink_worker.witness import Witness
 _DRAIN_SECONDS = 50
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5.0
 # For calls to a volume that makes them wait.
-_MOST_THREADS = 192
+_MOST_THREADS = 256
 _FATAL = {"BadDatabaseUrl", "RootReplaced"}
 
 
@@ -43,7 +43,7 @@ class Service:
         self._db = Database.from_environment("unlink-worker")
         self._worker = presence.announce(self._storage, self._settings.host)
         self._readiness = Readiness(self._storage)
-        self._witness = Witness(self._storage)
+        self._witness = Witness(self._storage, self._db)
         self._volume_faults = VolumeFaults(self._storage)
         self._breaker = Breaker()
         # A mount that a survey finds must be compared before a file on it goes.
@@ -183,7 +183,7 @@ class Service:
         if not self._until_empty:
             return False
         if not lane.batches.any_due_soon():
-            return True
+            return not self._surveyor.is_searching
         if not volume:
             raise WorkerError("VolumeUnrecognised", "no local file is known to tell the volume by")
         if paused := observe_schema(lane.batches.db, newer_is_fine=True).paused:

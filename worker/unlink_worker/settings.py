@@ -24,7 +24,7 @@ class Settings:
                 "BadSetting", "BOARDREADYOPS_WORKER_ID takes a letter or digit, then also . _ : -"
             )
         lanes = _number("BOARDREADYOPS_ARTIFACT_DELETION_CONCURRENCY", 2, 1, 16)
-        # One more connection serves the metrics.
+        # One more connection serves the metrics and the witness.
         connections = _number("DATABASE_POOL_MAX", 18, 1, 100)
         return cls(
             host=host[:200],

@@ -143,15 +143,16 @@ class Storage:
         except OSError as error:
             return error.errno in (errno.ENOENT, errno.ESTALE)
 
-    def by_directory(self, jobs: Iterable[Job]) -> Iterator[list[Place]]:
-        """Linux erases one file of a directory at a time. This touches nothing yet."""
+    def by_directory(self, jobs: Iterable[Job], most: int) -> Iterator[list[Place]]:
+        """Up to `most` of a directory's files together. This touches nothing yet."""
         names: defaultdict[tuple[bytes, ...] | None, list[tuple[Job, bytes]]] = defaultdict(list)
         for job in jobs:
             parents, name = split(job.path) or (None, b"")
             names[parents].append((job, name))
         for parents, its_names in names.items():
-            directory = None if parents is None else Directory(self.root, parents, self.parts)
-            yield [(job, directory, name) for job, name in its_names]
+            for start in range(0, len(its_names), most):
+                directory = None if parents is None else Directory(self.root, parents, self.parts)
+                yield [(job, directory, name) for job, name in its_names[start : start + most]]
 
     def look(self, path: str, *, fenced_at: float | None = None, any_mount: bool = False) -> Sight:
         """For a fence's file, the directory is synced, so that no power cut undoes an absence."""

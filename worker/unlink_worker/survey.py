@@ -42,6 +42,10 @@ class Surveyor:
         self._is_known = False
         self._due_at = 0.0
 
+    @property
+    def is_searching(self) -> bool:
+        return self._running is not None
+
     def has_surveyed(self, db: Database, volume: str) -> bool:
         """Until a volume's first survey has ended, any file may have an unknown owner."""
         with self._lock:

@@ -7,7 +7,9 @@ lost a hold. A part of the volume behind what it is known to have stored is an o
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from functools import partial
 
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError
@@ -15,6 +17,7 @@ from fence_db.protocol import pauses, volumes, witness
 from unlink_worker import counts, marker
 from unlink_worker.breaker import Fault
 from unlink_worker.errors import WorkerError
+from unlink_worker.relay import spawn
 from unlink_worker.storage import Storage
 from unlink_worker.uploads import Uploads
 
@@ -51,8 +54,9 @@ def stamp(db: Database, storage: Storage, volume: str) -> None:
 
 
 class Witness:
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, storage: Storage, spare_db: Database) -> None:
+        self._storage, self._spare_db = storage, spare_db
+        self._routine: list[Future[None]] = []
         self._uploads = Uploads(storage)
         self._lock = threading.Lock()
         self._due_at = self._advanced_at = -_LONGEST_STANDSTILL
@@ -68,26 +72,35 @@ class Witness:
         self._due_at = 0.0
 
     def compare(self, db: Database) -> None:
-        """Raises unless this is the volume in use."""
+        """Raises unless this is the volume in use. A routine comparison goes on beside the batch,
+        since it takes many calls to the volume. If that fails, the next is no routine one.
+        """
         with self._lock:
             if time.monotonic() < self._due_at:
                 return
-            self._due_at = time.monotonic() + _SECONDS_BETWEEN
-            erased, self._erased = self._erased, False
-            try:
-                self._compare(db, erased)
-            except Exception:
-                self._erased |= erased
-                self.hurry()
-                raise
+            wait(self._routine)
+            is_routine, self._due_at = self._due_at > 0, time.monotonic() + _SECONDS_BETWEEN
+            if is_routine:
+                self._routine = [spawn(partial(self._compare_or_hurry, self._spare_db))]
+            else:
+                self._compare_or_hurry(db)
 
     def compare_now(self, db: Database) -> None:
         self.hurry()
         self.compare(db)
 
+    def _compare_or_hurry(self, db: Database) -> None:
+        erased, self._erased = self._erased, False
+        try:
+            self._compare(db, erased)
+        except Exception:
+            self._erased |= erased
+            self.hurry()
+            raise
+
     def _compare(self, db: Database, erased: bool) -> None:
-        if not self._remembered:
-            witness.doubt_a_late_start(db)
+        if self._remembered:
+            witness.vouch(db, self._remembered)
         pauses.record_refusals(db)
         storage = self._storage
         if not (volume := volumes.known_volume(db)):

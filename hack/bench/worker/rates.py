@@ -16,7 +16,10 @@ OURS, REFERENCE, FLOOR = "unlink-worker", "reference, 16", "floor"
 
 _ROWS_A_SECOND = """
     select count(*) / date_part('epoch', max(settled_at) - min(started_at))
-    from artifact_unlink_fences
+    from (
+        select * from artifact_unlink_fences
+        order by started_at offset (select count(*) / 5 from artifact_unlink_fences)
+    ) timed
 """
 
 
@@ -70,6 +73,7 @@ CONTENDERS = {
     "reference, 8": (with_theirs_alone("reference", "8"), 2_000),
     REFERENCE: (with_theirs_alone("reference", "16"), 3_000),
     FLOOR: (with_theirs_alone("floor", "2"), 20_000),
+    "floor, by begin, with unlinks": (with_theirs_alone("floor", "2", "erase"), 20_000),
     "PgQueuer": (job_queue(rivals.fill_pgqueuer, "pgqueuer", "500"), 20_000),
     "Procrastinate": (job_queue(rivals.fill_procrastinate, "procrastinate", "16"), 2_500),
 }
@@ -77,12 +81,12 @@ CONTENDERS = {
 
 def measure(server, contender, shape):
     set_up, files = CONTENDERS[contender]
-    with arena(server) as place, ExitStack() as stack:
+    with arena(server, shape.volume_ms) as place, ExitStack() as stack:
         queue = place.queue_jobs if contender == FLOOR else place.queue_files
         paths = queue(place.add_tenants(shape.tenants), files, scattered=shape.scattered)
         command = set_up(place, paths)
         place.rest()
-        place.slow_down(shape.volume_ms)
+        place.slow_down()
         url = stack.enter_context(_delayed(server, place.url, shape.database_ms))
         processes = [place.start(command, url) for _ in range(shape.workers)]
         if contender != FLOOR:
@@ -101,9 +105,9 @@ def report_contenders(server, rounds):
     measures["four workers"] = partial(measure, server, OURS, Shape("", workers=4))
     rates = dict(zip(measures, medians(measures.values(), rounds), strict=True))
     best = max(rate for name, rate in rates.items() if name.startswith("reference"))
-    print(f"\n{LOCAL.name:28}{'files/s':>9}{'x reference':>13}")
+    print(f"\n{LOCAL.name:32}{'files/s':>9}{'x reference':>13}")
     for name, rate in rates.items():
-        print(f"{name:28}{rate:9,.0f}{rate / best:13.2f}")
+        print(f"{name:32}{rate:9,.0f}{rate / best:13.2f}")
     print(f"worker_vs_reference {rates[OURS] / best:.2f}")
     print(f"worker_vs_floor {rates[OURS] / rates[FLOOR]:.2f}")
     print(f"four_workers_vs_one {rates['four workers'] / rates[OURS]:.2f}")

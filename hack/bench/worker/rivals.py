@@ -28,8 +28,13 @@ COMPLETE = "select boardreadyops_complete_artifact_deletion($1, $2, now(), 'dele
 SETTLE = "select boardreadyops_settle_artifact_unlink($1, $2, $3, 'deleted')"
 
 CLAIM_ALL = """
-    select array_agg(deletion_job_id) from generate_series(1, 5) call,
+    select deletion_job_id, storage_path from generate_series(1, 5) call,
         boardreadyops_claim_artifact_deletions($1, now(), now() + interval '120 s', 100 + 0 * call)
+"""
+# In the order of their tenants' locks, or two lanes would deadlock.
+BEGIN_ALL = """
+    select count(boardreadyops_begin_artifact_unlink(id, $2, gen_random_uuid()))
+    from (select id from artifact_deletion_jobs where id = any($1) order by installation_id) job
 """
 FENCE_ALL = """
     insert into artifact_unlink_fences (token, deletion_job_id, tenant_key, worker_id)
@@ -87,14 +92,21 @@ async def reference(url, concurrency):
         await asyncio.gather(*map(erase, connections, jobs))
 
 
-async def floor(url, lanes):
-    """Each step's rows in one statement for 500 jobs, with no lock, no check and no file."""
+async def floor(url, lanes, erase=None):
+    """Each step's rows in one statement for 500 jobs, with no lock, no check and no file.
+
+    With `erase`, it adds the least that any worker must: the application's begin, and the unlink.
+    """
     worker = f"floor-{os.getpid()}"
 
     async def lane():
         connection = await asyncpg.connect(url, server_settings={"enable_seqscan": "off"})
-        while jobs := await connection.fetchval(CLAIM_ALL, worker):
-            for step in FENCE_ALL, COMPLETE_ALL, SETTLE_ALL:
+        while claimed := await connection.fetch(CLAIM_ALL, worker):
+            jobs, paths = zip(*claimed, strict=True)
+            await connection.execute(BEGIN_ALL if erase else FENCE_ALL, jobs, worker)
+            if erase:
+                await asyncio.to_thread(list, map(os.unlink, paths))
+            for step in COMPLETE_ALL, SETTLE_ALL:
                 await connection.execute(step, jobs, worker)
 
     await asyncio.gather(*(lane() for _ in range(int(lanes))))

@@ -11,7 +11,7 @@ ROOT = "."
 UNADOPTED = -1
 
 _ADVANCE = "select deletion_cutover.advance_witness(%s, %s) as count"
-_DOUBT = "select deletion_cutover.doubt_a_late_start()"
+_VOUCH = "select deletion_cutover.vouch(%s)"
 _CONFIRM = "select deletion_cutover.confirm_witness(%s, %s)"
 _ACCEPT = "select deletion_cutover.accept_parts(%s) as paused"
 _CONFIRMED = "select parts from deletion_cutover.witness"
@@ -22,9 +22,9 @@ def advance(db: Database, seen: int, *, forced: bool) -> int:
     return int(db.one(_ADVANCE, [seen, forced]).count)
 
 
-def doubt_a_late_start(db: Database) -> None:
-    """For a worker that remembers no count. It must come before the crash is recorded."""
-    db.run(_DOUBT)
+def vouch(db: Database, remembered: int) -> None:
+    """After a crash: it is no older snapshot, if it has the count that this worker last saw."""
+    db.run(_VOUCH, [remembered])
 
 
 def confirm(db: Database, volume: str, stored: Mapping[str, int]) -> None:

@@ -70,13 +70,19 @@ create or replace function keep_changed_names() returns void language sql as $$
     where installations.id = subject_id and tenant = tenant_name(account_login)
 $$;
 
--- Such a hold may be for an account that was renamed before any guard could see it.
+-- A hold that reaches no installation in use may be for an account that was renamed before any guard
+-- could see it.
 create or replace function pause_for_stray_holds() returns void language plpgsql as $$
 begin
     if not is_trial() and exists (
-        select from legal_holds where active and not is_known(tenant_name(tenant_id))
+        select from legal_holds where active and not exists (
+            select from accounts_named(tenant_name(tenant_id))
+            join installations on installations.id = installation
+            where suspended_at is null
+                or exists (select from repositories where installation_id = installation)
+        )
     ) then
-        perform pause(null, 'gate', 'A hold names no account. Place it under the present login.');
+        perform pause(null, 'gate', 'A hold names no account that is in use.');
     end if;
 end $$;
 

@@ -33,10 +33,8 @@ create or replace function remember_home() returns trigger language plpgsql as $
 begin
     if old.installation_id is distinct from new.installation_id then
         insert into former_homes values (old.id, old.installation_id) on conflict do nothing;
-        perform add_names(
-            array[old.installation_id],
-            array(select login_if_reinstalled(old.installation_id, new.installation_id))
-        );
+        perform add_names(array[installation], array_agg(name))
+        from names_by_reinstall(old.installation_id, new.installation_id) group by installation;
     end if;
     return coalesce(new, old);
 end $$;

@@ -28,14 +28,16 @@ end $$;
 
 create or replace function hold_landed() returns trigger language plpgsql as $$
 begin
-    perform end_refusals(tenant_name(new.tenant_id));
+    perform end_refusals(tenant_name(new.tenant_id), new.id);
     return null;
 end $$;
 
 -- The application releases a hold by an update. A deletion is a clean-up's mistake, or a reload.
 create or replace function hold_deleted() returns trigger language plpgsql as $$
 begin
-    insert into refusals (tenant, reason) values (tenant_name(old.tenant_id), 'hold_deleted');
+    insert into refusals (id, tenant, reason)
+    select derived_id(old.id, name)::uuid, name, 'hold_deleted'
+    from tenant_name(old.tenant_id) name on conflict do nothing;
     return null;
 end $$;
 

@@ -29,7 +29,7 @@
 -- fence's in a person's settlement. And these rare steps go out of order. At worst one of them
 -- meets a deadlock, which PostgreSQL ends:
 --
---   - The witness locks its own row and then, after a restore, the state row.
+--   - After a restore, the witness and a tenant's resume update the state row last.
 --   - The command line's pause of all deletion updates the state row after the turn.
 --   - An upgrade from 0.1.0 locks held tenants before the tables.
 --   - The application's begin, called directly, takes 9, 6 and 7, and our trigger then takes 5.

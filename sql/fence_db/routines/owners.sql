@@ -145,13 +145,15 @@ language sql stable as $$
     end
 $$;
 
--- An uninstalled account hears of no rename. So whoever takes one of its repositories may be it.
-create or replace function login_if_reinstalled(leaving text, taker text) returns setof text
-language sql stable as $$
-    select tenant_name(later.account_login) from installations earlier, installations later
-    where (earlier.id, later.id) = (leaving, taker) and earlier.suspended_at is not null
-        and later.created_at > earlier.created_at
-        and tenant_name(later.account_login) not in ('', tenant_name(earlier.account_login))
+-- An uninstalled account hears of no rename. So an installation that is made later and takes one of
+-- its repositories may be the same account's, and each gets the other's names.
+create or replace function names_by_reinstall(leaving text, taker text)
+returns table (installation text, name text) language sql stable as $$
+    select receiver, name
+    from (values (leaving, taker), (taker, leaving)) pair (receiver, giver), logins_of(giver) name
+    where (select suspended_at from installations where id = leaving)
+            <= (select created_at from installations where id = taker)
+        and receiver not in (select * from installations_named(name))
 $$;
 
 create or replace function known_tenants() returns setof text language sql stable as $$

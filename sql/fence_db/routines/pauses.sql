@@ -5,6 +5,7 @@ create or replace function latched_pause() returns text language plpgsql as $$
 begin
     return (
         select case
+            when started_late() then 'restored'
             when epoch <> current_epoch() then 'restored'
             -- A subscriber's holds lag behind its publisher's.
             when exists (select from pg_subscription_rel where srrelid = 'legal_holds'::regclass)
@@ -42,7 +43,6 @@ create or replace function resume(login text, actor text, why text default null)
 language plpgsql as $$
 begin
     if login is not null then
-        perform doubt_a_late_start();
         perform take_turn();
         -- First, or a refusal that is recorded later would pause this tenant again.
         perform record_refusals();
@@ -55,7 +55,7 @@ begin
         );
     else
         update state set paused = false, epoch = current_epoch();
-        update witness set vouched_at = now() where has_crashed();
+        perform vouch(0);
     end if;
     insert into pause_log (action, tenant, actor, reason)
     values ('resume', tenant_name(login), actor, why);

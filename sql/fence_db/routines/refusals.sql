@@ -97,6 +97,7 @@ begin
     if stale = '{}' and not has_crashed() and not exists (select from unanswered_slots()) then
         return;
     end if;
+    perform latch_late_start();
     perform take_turn();
     perform commit_durably();
     select coalesce(array_agg(slot), '{}'), array_agg(memo) into slots, memos from (
@@ -121,12 +122,18 @@ begin
     select hold_id, tenant_name(login), 'hold_unconfirmed' where tenant_name(login) <> '';
 end $$;
 
--- A hold has landed, or a person has resumed the tenant.
-create or replace function end_refusals(name text) returns void language plpgsql as $$
+-- A hold has landed, or, if `hold_id` is null, a person has resumed the tenant.
+create or replace function end_refusals(name text, hold_id text default null) returns void
+language plpgsql as $$
 begin
     update refusal_slots set answered = memo, answered_in = pg_current_xact_id()
     from unanswered_slots() taken
     where refusal_slots.slot = taken.slot and taken.slot > 0 and memo >> 24 = tenant_hash(name);
-    delete from refusals where tenant = name;
+    -- Another hold is no reason to forget a deleted one.
+    delete from refusals where tenant = name and case
+        when reason = 'hold_deleted' and hold_id is not null
+            then id = derived_id(hold_id, name)::uuid
+        else true
+    end;
     delete from slow_fences where tenant = name;
 end $$;

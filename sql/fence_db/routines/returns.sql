@@ -1,7 +1,7 @@
 -- Taking back the record of an erasure, when the file is on the volume after all: a backup was put
 -- back, or a subtree that was taken for missing has returned.
 
--- For each of these paths that nothing else names, its last job, if that is recorded as erased.
+-- For each content that was erased at one of these paths and is not expected there, its last job.
 create or replace function erased_at(paths text[]) returns table (
     job_id text, installation text, lease timestamptz, path text, bytes integer, sha256 text,
     trial_until float8
@@ -11,13 +11,15 @@ begin
     select id, installation_id, lease_expires_at, present, artifact_bytes, artifact_sha256,
         case when (select is_trial()) then date_part('epoch', created_at) + 60 end
     from unnest(paths) present, file_key(present) key, lateral (
-        select * from artifact_deletion_jobs
+        select distinct on (artifact_sha256) * from artifact_deletion_jobs
         where file_key(storage_path) = key and path_key(storage_path) = path_key(present)
             and storage_driver = 'local'
-            and not exists (select from artifacts where file_key(storage_path) = key)
-        order by deletion_outcome is null desc, created_at desc limit 1
+        order by artifact_sha256, deletion_outcome is null desc, created_at desc
     ) job
-    where deletion_outcome is not null;
+    where deletion_outcome is not null and not exists (
+        select from artifacts
+        where file_key(storage_path) = key and lower(artifacts.sha256) = artifact_sha256 offset 0
+    );
 end $$;
 
 -- They become dead letters, since their files' other owners were forgotten at the erasure.

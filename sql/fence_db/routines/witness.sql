@@ -32,6 +32,24 @@ create or replace function protections_hash() returns bigint language sql stable
     ) standing (protection)
 $$;
 
+-- A snapshot of a running server starts as after a crash. If the volume went back with it, only the
+-- time shows that, or a worker that ran throughout.
+create or replace function started_late() returns boolean language sql stable as $$
+    select has_crashed() and vouched_at < pg_postmaster_start_time() - interval '5 minutes'
+    from witness
+$$;
+
+-- Before a write that would hide it.
+create or replace function latch_late_start() returns void language sql as $$
+    update state set epoch = 'rewound' where stage = 'gated' and started_late()
+$$;
+
+-- For a worker that has seen this count, and for a person, who passes 0.
+create or replace function vouch(remembered bigint) returns void language plpgsql as $$
+begin
+    update witness set vouched_at = now() where count >= remembered and started_late();
+end $$;
+
 -- `seen` is the volume's count, read before this call. Returns the count that it must now store.
 create or replace function advance_witness(seen bigint, forced boolean) returns bigint
 language plpgsql as $$
@@ -39,6 +57,7 @@ declare
     standing bigint := protections_hash();
 begin
     perform commit_durably();
+    perform latch_late_start();
     -- If the database is behind, take the volume's count and spoil the epoch. That pauses deletion
     -- until one resume.
     update witness set count = seen where count < seen;
@@ -48,15 +67,6 @@ begin
     update witness set count = count + 1, protections = standing, vouched_at = now()
     where forced or protections <> standing;
     return (select count from witness);
-end $$;
-
--- A snapshot of a running server starts as after a crash. If the volume went back with it, only the
--- time shows that, or a worker that ran throughout.
-create or replace function doubt_a_late_start() returns void language plpgsql as $$
-begin
-    perform commit_durably();
-    update state set epoch = 'rewound' where stage = 'gated' and has_crashed()
-        and (select vouched_at from witness) < pg_postmaster_start_time() - interval '5 minutes';
 end $$;
 
 -- `stored` maps parts to a count that each has stored.
