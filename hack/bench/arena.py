@@ -17,14 +17,15 @@ from tests.support.postgres import Postgres
 from tests.support.postgres_install import versions
 from tests.support.slow_volume import slow_view
 
-WORKER = [Path(sys.executable).with_name("unlink-worker"), "run"]
+BIN = Path(sys.executable).parent
+WORKER = [BIN / "unlink-worker", "run"]
 FILES_PER_DIRECTORY = 10
 CONTENT = bytes(range(256)) * 16
 
 _QUEUE = f"""
     with planned as materialized (
         select gen_random_uuid()::text as id, gen_random_uuid() as attempt,
-            n / cardinality(repositories) as turn,
+            n / 20 as turn,
             repositories[1 + n %% cardinality(repositories)] as repository_id
         from generate_series(0, %(runs)s::integer - 1) n,
             cast(%(repositories)s as text[]) repositories
@@ -66,7 +67,7 @@ class Arena:
         return seed.add_tenants(self.connection, [f"tenant-{n}" for n in range(count)])
 
     def queue_jobs(self, tenants, count, *, due_in="0 s", scattered=False):
-        """Ten to a run. Tenants take turns, unless the jobs are scattered, as one sweep's are."""
+        """Ten to a run. Twenty runs take turns, unless the jobs are scattered, as one sweep's are."""
         names = {"repositories": [tenant.repository_id for tenant in tenants], "due_in": due_in}
         content = {"sha256": sha256(CONTENT).hexdigest(), "bytes": len(CONTENT)}
         shape = {"runs": count // FILES_PER_DIRECTORY, "scattered": scattered}
@@ -108,9 +109,9 @@ class Arena:
         self.gate()
         self.catch_up()
 
-    def adopt(self):
+    def adopt(self, *flags):
         """The first search of a volume is no part of a purge."""
-        assert self.start([WORKER[0], "storage", "adopt"]).wait() == 0
+        assert self.start([WORKER[0], "storage", "adopt", *flags]).wait() == 0
 
     def rest(self):
         """Leave nothing of the set-up for the measurement to pay."""

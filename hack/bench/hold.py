@@ -7,19 +7,22 @@ from statistics import quantiles
 from hack.bench.arena import WORKER, arena, bench_server
 from tests.support import seed
 
-FILES = 150_000
+# Workers, the volume's milliseconds, and files.
+SHAPES = [(1, 0, 40_000), (4, 0, 40_000), (1, 20, 8_000)]
 FENCED_TENANT = """
     select tenant_key from artifact_unlink_fences where settled_at is null order by random() limit 1
 """
 
 
-def measure(server, workers):
+def measure(server, workers, volume_ms, files):
     """A hold that is refused raises, and so fails the benchmark."""
-    with arena(server) as place:
+    with arena(server, volume_ms) as place:
         connection = place.connection
-        paths = place.queue_files(place.add_tenants(20), FILES)
+        paths = place.queue_files(place.add_tenants(20), files)
         place.migrate()
+        place.adopt()
         place.rest()
+        place.slow_down()
         processes = [place.start([*WORKER, "--until-empty"]) for _ in range(workers)]
         place.wait_for_first_unlink(paths, processes)
 
@@ -38,10 +41,11 @@ def measure(server, workers):
 if __name__ == "__main__":
     with bench_server() as server:
         print(f"PostgreSQL {server.version}. Each hold is for a tenant with unresolved fences.")
-        for workers in (1, 4):
-            waits = measure(server, workers)
-            cuts = quantiles(waits, n=100)
+        for workers, volume_ms, files in SHAPES:
+            waits = measure(server, workers, volume_ms, files)
+            cuts = quantiles(waits, n=100, method="inclusive")
             print(
-                f"{workers} workers: {len(waits)} holds, all acknowledged; "
-                f"p50 {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms, longest {max(waits):.0f} ms"
+                f"{workers} workers, {volume_ms} ms an operation: {len(waits)} holds, all acknowledged; "
+                f"p50 {cuts[49]:.0f} ms, p95 {cuts[94]:.0f} ms, "
+                f"p99 {cuts[98]:.0f} ms, longest {max(waits):.0f} ms"
             )

@@ -11,9 +11,11 @@
 #include <errno.h>
 #include <fuse.h>
 #include <fuse_lowlevel.h>
+#include <linux/fuse.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define RESULT(call) ((call) < 0 ? -errno : 0)
@@ -26,6 +28,8 @@ static void *init(struct fuse_conn_info *connection, struct fuse_config *config)
     config->entry_timeout = config->attr_timeout = 3;
     config->use_ino = config->hard_remove = 1;
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS);
+    /* Or only 12 reads and closes could wait at once. */
+    connection->max_background = connection->congestion_threshold = 4096;
     return NULL;
 }
 
@@ -80,6 +84,14 @@ static const struct fuse_operations OPERATIONS = {
     .readdir = list, .unlink = remove_file, .mkdir = make_directory, .rename = move,
     .statfs = get_space, .fsync = flush_file, .fsyncdir = flush_file,
 };
+
+/* NFS looks up a directory's names side by side. Debian 12's libfuse does not ask for that, so
+ * this adds the flag to its first answer. */
+ssize_t writev(int to, const struct iovec *parts, int count) {
+    static int answers;
+    if (!answers++) ((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
+    return syscall(SYS_writev, to, parts, count);
+}
 
 struct request {
     struct request *next;

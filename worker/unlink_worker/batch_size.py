@@ -1,20 +1,34 @@
-"""How many jobs to claim. A hold waits for a batch's fences, and a crash leaves them unresolved."""
+"""How many jobs to fence at once. A hold waits for them, and a crash leaves them unresolved."""
+
+from fence_db.protocol.batches import Job
 
 SMALLEST, LARGEST = 16, 500
 
-_TARGET_SECONDS = 0.03
+# From the fences' commit to their settlement.
+_TARGET_SECONDS = 0.02
 # Under half of a hold's wait, so that a healthy batch is never taken to have refused one.
-_LONGEST_SECONDS = 0.7
+_LONGEST_SECONDS = 0.9
 # A directory's files go one after another, however many directories go side by side.
 _UNLINKS_IN_A_ROW = 30
-# A begin mostly waits for other batches' turns, which keeps no hold waiting.
-_SHARE_OF_A_BEGIN = 0.2
+# On a busy machine, smaller batches would only make it busier.
+_WORTHWHILE = 100
 
 
 class BatchSize:
     def __init__(self) -> None:
         self.jobs = SMALLEST
         self._quickest_settling = _LONGEST_SECONDS
+
+    @property
+    def to_claim(self) -> int:
+        """Several batches' worth, unless batches are small because the volume is slow."""
+        return self.jobs if self.jobs < _WORTHWHILE else LARGEST
+
+    def divide(self, claimed: list[Job]) -> list[list[Job]]:
+        """Into even batches, each with as few tenants and directories as can be."""
+        jobs = sorted(claimed, key=lambda job: (job.installation, job.path))
+        count = max(round(len(jobs) / self.jobs), bool(jobs))
+        return [jobs[n * len(jobs) // count : (n + 1) * len(jobs) // count] for n in range(count)]
 
     def limit_to(self, jobs: int) -> None:
         self.jobs = min(max(jobs, SMALLEST), LARGEST)
@@ -26,9 +40,10 @@ class BatchSize:
         self._quickest_settling = min(self._quickest_settling, settling)
         # A distant database or a slow volume costs this much however small the batch.
         unavoidable = self._quickest_settling + _UNLINKS_IN_A_ROW * each_unlink
-        target = min(_TARGET_SECONDS + unavoidable, _LONGEST_SECONDS)
-        seconds = max(erasing + settling, _SHARE_OF_A_BEGIN * beginning)
-        if seconds > target:
-            self.limit_to(round((self.jobs + jobs * target / seconds) / 2))
-        elif jobs == self.jobs:
-            self.limit_to(round(jobs * min(target / seconds, 3)))
+        fenced = erasing + settling
+        wanted = max(jobs * (_TARGET_SECONDS + unavoidable) / fenced, _WORTHWHILE)
+        fitting = round(min(wanted, jobs * _LONGEST_SECONDS / max(fenced, beginning), 3 * jobs))
+        if fitting < jobs:
+            self.limit_to((self.jobs + fitting) // 2)
+        elif 2 * jobs > self.jobs:
+            self.limit_to(fitting)

@@ -36,7 +36,7 @@ class Eraser:
 
     @property
     def seconds_for_each(self) -> float:
-        return self._unlinks.usual
+        return self._unlinks.quick
 
     @property
     def is_waiting(self) -> bool:

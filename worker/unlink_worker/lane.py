@@ -1,4 +1,4 @@
-"""A lane runs batches: claim, inspect, begin, unlink, record, settle. A worker has several."""
+"""A lane claims and inspects jobs, then takes each batch through begin, unlink and settlement."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -77,34 +77,39 @@ class Lane:
         if not refusal.is_contention:
             self._readiness.doubt()
 
-    def run_batch(self, volume: str) -> bool:
+    def run_claim(self, volume: str) -> bool:
         """Says whether any job was due."""
         self._volume = volume
         self._volume_faults.require_none()
         require_few_hung()
         try:
-            claimed = self.batches.claim(self._volume_faults.trial_size or self._size.jobs)
+            claimed = self.batches.claim(self._volume_faults.trial_size or self._size.to_claim)
         except Unavailable:
             self._stray_leases = True
             raise
-        # A tenant gets no more fences while the database refuses to complete its last ones.
-        refused = self._settlement.refused_installations
         try:
-            if waiting := [job for job in claimed if job.installation in refused]:
-                self.batches.give_back(waiting, "tenant_busy")
-            jobs = [job for job in claimed if job.installation not in refused]
-            seen = self._inspector.inspect(jobs)
-            if postponed := [job for job in jobs if job.id in seen.postponed]:
-                self.batches.give_back(postponed)
-                self._size.limit_to(len(jobs) - len(postponed))
-            if jobs := [job for job in jobs if job.id not in seen.postponed]:
-                self._erase(jobs, seen, time.monotonic() + _SPLIT_SECONDS)
+            self._erase_all(claimed)
         except (DatabaseError, WorkerError):
             self._stray_leases = True
             raise
-        # Now, so that the other lanes stop too.
-        self._volume_faults.require_none()
         return bool(claimed)
+
+    def _erase_all(self, claimed: list[Job]) -> None:
+        seen = self._inspector.inspect(claimed)
+        if postponed := [job for job in claimed if job.id in seen.postponed]:
+            self.batches.give_back(postponed)
+            self._size.limit_to((len(claimed) - len(postponed)) // 8)
+        split_until = time.monotonic() + _SPLIT_SECONDS
+        for batch in self._size.divide([job for job in claimed if job.id not in seen.postponed]):
+            self.finish_work()
+            # A tenant gets no more fences while the database refuses to complete its last ones.
+            refused = self._settlement.refused_installations
+            if waiting := [job for job in batch if job.installation in refused]:
+                self.batches.give_back(waiting, "tenant_busy")
+            if jobs := [job for job in batch if job.installation not in refused]:
+                self._erase(jobs, seen, split_until)
+            # Now, so that the other lanes stop too.
+            self._volume_faults.require_none()
 
     def _erase(self, jobs: list[Job], seen: Inspection, split_until: float) -> None:
         began = time.monotonic()

@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from math import ceil
 from queue import SimpleQueue
-from statistics import fmean, median
+from statistics import fmean
 from typing import Generic, TypeVar, cast
 
 from unlink_worker.errors import WorkerError
@@ -109,8 +109,8 @@ class Relay:
 
     def __init__(self, patience: float, most_threads: int = 1) -> None:
         self._patience, self._most_threads = patience, most_threads
-        # Of the last steps, in seconds.
-        self._mean = self.usual = 0.0
+        # The last steps' seconds. A quick one has waited for nothing but the volume.
+        self._mean = self.quick = 0.0
 
     @property
     def threads(self) -> int:
@@ -129,6 +129,6 @@ class Relay:
                 running.result()
             legs = [leg for leg in legs if leg.running not in ended]
             legs = [leg for leg in legs if not leg.leave_if_slower_than(self._patience)]
-            if durations := race.durations[-200:]:
-                self._mean, self.usual = fmean(durations), median(durations)
+            if durations := sorted(race.durations[-200:]):
+                self._mean, self.quick = fmean(durations), durations[len(durations) // 10]
         return race.results

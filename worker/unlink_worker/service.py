@@ -164,7 +164,7 @@ class Service:
             self._witness.compare(db)
             self._has_passed = True
             self._chores.do(db)
-            was_due = volume and is_surveyed and lane.run_batch(volume)
+            was_due = volume and is_surveyed and lane.run_claim(volume)
             self._breaker.reset(lane)
             if was_due:
                 return False

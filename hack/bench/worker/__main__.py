@@ -12,7 +12,8 @@ PARTS = {
     "volumes": partial(rates.report_shapes, rates.VOLUMES),
     "shapes": partial(rates.report_shapes, rates.OTHER_SHAPES),
     "growth": growth.report,
-    "idle": lambda server, _: growth.report_idle(server),
+    "memory": growth.report_memory,
+    "idle": growth.report_idle,
     "overhead": overhead.report,
 }
 

@@ -1,19 +1,22 @@
-"""Does anything slow down or swell as the tables grow?"""
+"""Does anything slow down or swell as the site grows?"""
 
 import os
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from fence_db.observe import inventory
 from hack.bench.arena import WORKER, arena
+from hack.bench.worker import commands
+from hack.bench.worker.rates import medians
 from tests.support import seed
 
 SIZES = (100_000, 1_000_000)
 FILES = 20_000
 
-SETTLED_FENCES = """
+_SETTLED_FENCES = """
     insert into artifact_unlink_fences
     select gen_random_uuid(), gen_random_uuid(), 'tenant-' || n %% 20, 'earlier', now(), now(),
         'deleted'
@@ -21,29 +24,64 @@ SETTLED_FENCES = """
 """
 
 
+class Site:
+    """With `size` jobs, artifacts and settled fences, and tenants and holds in proportion."""
+
+    def __init__(self, place, size):
+        self.place = place
+        tenants = place.add_tenants(size // 50)
+        seed.add_jobs(place.connection, tenants, 50, due_in="1 day")
+        seed.add_artifacts(place.connection, tenants, 50)
+        for tenant in tenants[-size // 1000 :]:
+            seed.add_hold(place.connection, tenant.login)
+        self._purged = tenants[: size // 5000 or 1]
+        place.migrate()
+        place.connection.execute(_SETTLED_FENCES, [size])
+        place.adopt("--no-uploads")
+
+    def purge(self):
+        paths = self.place.queue_files(self._purged, FILES)
+        self.place.rest()
+        return self._rate(paths)
+
+    def purge_during_a_backup(self):
+        paths = self.place.queue_files(self._purged, FILES)
+        self.place.rest()
+        with self.place.owner.transaction():
+            self.place.owner.execute("set transaction isolation level repeatable read; select 1")
+            return self._rate(paths)
+
+    def _rate(self, paths):
+        return self.place.rate(paths, [self.place.start([*WORKER, "--until-empty"])])
+
+
 def report(server, rounds):
     with ExitStack() as stack:
-        places = [stack.enter_context(arena(server)) for _ in SIZES]
-        grown = [_grow(place, size) for place, size in zip(places, SIZES, strict=True)]
-        runs = [
-            [_purge(place, tenants) for place, (tenants, _) in zip(places, grown, strict=True)]
-            for _ in range(rounds)
-        ]
-        rates = [median(run[n][0] for run in runs) for n in range(len(SIZES))]
-        rows = {
-            "files/s": rates,
-            "worker's peak MiB": [max(run[n][1] for run in runs) for n in range(len(SIZES))],
-            "gate, ms": [gate for _, gate in grown],
-            "inspect, ms": [_milliseconds(inventory.fences, place.db) for place in places],
-            "scrape, ms": [_milliseconds(_scrape, place.db) for place in places],
-        }
-    print(f"\n{'jobs, fences, artifacts':28}" + "".join(f"{size:12,}" for size in SIZES))
-    for name, values in rows.items():
-        print(f"{name:28}" + "".join(f"{value:12,.1f}" for value in values))
-    print(f"rate_at_1m_vs_100k {rates[1] / rates[0]:.2f}")
+        tiny, small, large = (Site(stack.enter_context(arena(server)), n) for n in (1000, *SIZES))
+        rates = medians([small.purge, large.purge, small.purge_during_a_backup], rounds)
+        print(f"\nfiles/s at {SIZES[0]:,} rows: {rates[0]:,.0f}")
+        print(f"rate_at_ten_times {rates[1] / rates[0]:.2f}")
+        print(f"rate_during_a_backup {rates[2] / rates[0]:.2f}")
+        scrapes = (_milliseconds(partial(_scrape, site.place.db)) for site in (small, large))
+        print("scrape_ms", *(f"{each:.0f}" for each in scrapes))
+        commands.report(tiny.place, large.place)
 
 
-def report_idle(server, seconds=20):
+def report_memory(server, _):
+    """A slow volume takes the most, since it takes the most threads."""
+    with arena(server, volume_ms=20) as place:
+        paths = place.queue_files(place.add_tenants(20), 5000)
+        place.migrate()
+        place.adopt()
+        place.slow_down()
+        with place.start(WORKER) as worker:
+            place.wait_for_first_unlink(paths[-2:], [worker])
+            status = Path(f"/proc/{worker.pid}/status").read_text()
+            worker.terminate()
+    print(f"\nworker_peak_mib {int(status.partition('VmHWM:')[2].split()[0]) / 1024:.0f}")
+
+
+def report_idle(server, _, seconds=20):
     with arena(server) as place:
         place.queue_files(place.add_tenants(1), 10)
         place.migrate()
@@ -56,43 +94,14 @@ def report_idle(server, seconds=20):
     print(f"\nidle worker: {100 * used / seconds:.2f}% of a core")
 
 
-def _grow(place, size):
-    tenants = place.add_tenants(20)
-    seed.add_jobs(place.connection, tenants, size // 20)
-    seed.add_artifacts(place.connection, tenants, size // 20)
-    place.prepare()
-    place.rest()
-    started = time.perf_counter()
-    place.gate()
-    gate = 1000 * (time.perf_counter() - started)
-    place.catch_up()
-    place.connection.execute(SETTLED_FENCES, [size])
-    assert place.start([WORKER[0], "storage", "adopt"]).wait() == 0
-    return tenants, gate
-
-
-def _purge(place, tenants):
-    """Only the head of the queue has files, and the worker is stopped once they are gone."""
-    paths = place.queue_files(tenants, FILES, due_in="-1 day")
-    place.rest()
-    with place.start(WORKER) as worker:
-        first = place.wait_for_first_unlink(paths, [worker])
-        while (place.root / paths[-1]).exists():
-            time.sleep(0.01)
-        rate = len(paths) / (time.time() - first)
-        status = Path(f"/proc/{worker.pid}/status").read_text()
-        worker.terminate()
-    return rate, int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
 def _scrape(db):
     return inventory.fences(db), inventory.queue(db)
 
 
-def _milliseconds(observe, db):
+def _milliseconds(call):
     def once():
         started = time.perf_counter()
-        observe(db)
+        call()
         return 1000 * (time.perf_counter() - started)
 
     return median(once() for _ in range(9))

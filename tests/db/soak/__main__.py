@@ -17,6 +17,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.db.soak", description=__doc__)
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--files", type=int, default=50_000, help="at least this many")
+    parser.add_argument("--volume-ms", type=float, default=0, help="what each operation waits")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--postgres", type=int, default=17, metavar="VERSION")
     parser.add_argument("--release", choices=["0.1.0"], help="instead of this tree")
@@ -35,7 +36,14 @@ def main():
             options.postgres, Path(folder), on_first_release=bool(options.release), **_DURABLE
         ) as site,
     ):
-        report = soak(site, plan, seed=options.seed, files=options.files, progress=progress)
+        report = soak(
+            site,
+            plan,
+            seed=options.seed,
+            files=options.files,
+            volume_ms=options.volume_ms,
+            progress=progress,
+        )
 
     print(f"PostgreSQL {options.postgres}, seed {options.seed}, {time.monotonic() - started:.0f} s")
     counts = {

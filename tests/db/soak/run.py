@@ -48,10 +48,20 @@ def open_site(version, folder, *, on_first_release=False, **settings):
         yield site
 
 
-def soak(site, plan, *, seed=1, files=0, calm=False, patience=PATIENCE, progress=lambda done: None):
+def soak(
+    site,
+    plan,
+    *,
+    seed=1,
+    files=0,
+    volume_ms=0,
+    calm=False,
+    patience=PATIENCE,
+    progress=lambda done: None,
+):
     """`patience` is for how many seconds the queue may stand still at the end."""
     site.admin.execute(oracle.INSTALL)
-    world = World(site, seed, calm=calm)
+    world = World(site, seed, calm=calm, volume_ms=volume_ms)
     faults = Faults(world, random.Random(seed))
     world.start()
     for done, fault in enumerate(plan, 1):

@@ -12,11 +12,13 @@ from contextlib import contextmanager
 
 from tests.db.harness.site import WITNESS
 from tests.db.soak.witness import Witness
+from tests.support.slow_volume import slow_view
 
 
 class Volume:
-    def __init__(self, site):
+    def __init__(self, site, milliseconds):
         self._folder, self._in_use = site.folder, site.root
+        self._view = site.enter_context(slow_view(site.folder, milliseconds))
         site.root = self._mount_point = site.folder / "mount"
         self.mount(self._in_use)
         (site.folder / "links").mkdir()
@@ -50,7 +52,7 @@ class Volume:
 
     def mount(self, directory):
         link = self._folder / "next-mount"
-        link.symlink_to(directory)
+        link.symlink_to(self._view / directory.relative_to(self._folder))
         link.replace(self._mount_point)
 
     @contextmanager

@@ -25,10 +25,10 @@ _DUE = """
 class World:
     """A calm one has no holds and no writes but uploads and sweeps, unless a fault brings them."""
 
-    def __init__(self, site, seed, *, calm):
+    def __init__(self, site, seed, *, calm, volume_ms):
         self.site, self.history, self._calm = site, History(), calm
         self._chance = random.Random(seed)
-        self.volume = Volume(site)
+        self.volume = Volume(site, volume_ms)
         self.writer = Writer(site, self.history, self._chance)
         self.accounts = Accounts(self.writer, self.history, self._chance)
         self.artifacts = Artifacts(
