@@ -1554,6 +1554,16 @@ spec:
           values: ["kube-system","kube-public","kube-node-lease"]
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  # The API server prepares a pod anew for each lock and each kind of expression. This spares most
+  # pods all but the first. It lets through only those that every rule's labels rule out.
+  matchConditions:
+    - name: may-be-locked-out
+      expression: >-
+        params.metadata.?annotations.orValue({}).exists(rule,
+          rule.startsWith('old.deletioncutover.io/') &&
+          params.metadata.annotations[rule].split('\n').map(line, line.split(' ')).all(term,
+            size(term) == 1 || term[1] != 'In' ||
+            object.metadata.?labels[?term[0]].orValue('') in term[2].split(',')))
   variables:
     - name: lock
       expression: params.metadata.?annotations.orValue({})

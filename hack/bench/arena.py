@@ -67,7 +67,7 @@ class Arena:
         return seed.add_tenants(self.connection, [f"tenant-{n}" for n in range(count)])
 
     def queue_jobs(self, tenants, count, *, due_in="0 s", scattered=False):
-        """Ten to a run. Twenty runs take turns, unless the jobs are scattered, as one sweep's are."""
+        """Ten to a run. Twenty runs take turns, unless all are scattered, as by one sweep."""
         names = {"repositories": [tenant.repository_id for tenant in tenants], "due_in": due_in}
         content = {"sha256": sha256(CONTENT).hexdigest(), "bytes": len(CONTENT)}
         shape = {"runs": count // FILES_PER_DIRECTORY, "scattered": scattered}

@@ -45,7 +45,7 @@ if __name__ == "__main__":
             waits = measure(server, workers, volume_ms, files)
             cuts = quantiles(waits, n=100, method="inclusive")
             print(
-                f"{workers} workers, {volume_ms} ms an operation: {len(waits)} holds, all acknowledged; "
+                f"{workers} workers, {volume_ms} ms an operation: {len(waits)} holds; "
                 f"p50 {cuts[49]:.0f} ms, p95 {cuts[94]:.0f} ms, "
                 f"p99 {cuts[98]:.0f} ms, longest {max(waits):.0f} ms"
             )

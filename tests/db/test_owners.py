@@ -118,6 +118,32 @@ def test_d11_an_account_that_was_renamed_while_uninstalled_is_held_under_either_
     assert site.causes(jobs) == ["legal_hold"] * 2
 
 
+def test_d11_a_hold_reaches_back_through_two_reinstalls_under_new_logins(site):
+    jobs, moved = site.queue("acme"), site.tenant("acme")
+    application.transfer(site.web, moved, earlier := jobs[0].tenant)
+    for login in "acme-2", "acme-3":
+        later = site.tenant(login)
+        # Its news comes after that of the new installation.
+        statements.uninstall(site.web, earlier.installation_id)
+        application.transfer(site.web, moved, earlier := later)
+    seed.add_hold(site.web, "acme-3")
+    site.drain()
+    assert site.causes(jobs) == ["legal_hold"]
+
+
+def test_d11_a_hold_on_an_unknown_login_keeps_the_files_of_those_who_left_before_it(site):
+    earlier, later, installed = site.queue("acme"), site.queue("globex"), site.queue("initech")
+    statements.uninstall(site.web, earlier[0].tenant.installation_id)
+    hold = seed.add_hold(site.web, "acme-inc")
+    statements.uninstall(site.web, later[0].tenant.installation_id)
+    site.drain()
+    assert (site.causes(earlier), site.kept(later + installed)) == (["tenant_unknown"], [])
+    seed.release_hold(site.web, hold)
+    site.let_time_pass()
+    site.drain()
+    assert site.kept(earlier) == []
+
+
 def test_d11_a_file_waits_while_one_of_its_owners_has_never_had_a_login(site):
     jobs, buyer = site.queue("seller"), site.tenant("")
     application.transfer(site.web, jobs[0].tenant, buyer)

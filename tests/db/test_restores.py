@@ -72,7 +72,7 @@ def test_d26_a_worker_that_outlives_the_rollback_of_both_remembers_the_count(lon
     assert site.kept(jobs) == jobs
 
 
-def test_a_worker_that_outlives_a_long_outage_goes_on_by_itself(lone_site):
+def test_d26_a_worker_that_saw_nothing_meanwhile_ends_no_pause(lone_site):
     site = lone_site
     site.queue()
     worker = site.start_worker()
@@ -82,7 +82,10 @@ def test_a_worker_that_outlives_a_long_outage_goes_on_by_itself(lone_site):
     site.crash_server()
     jobs = site.queue("later")
     worker.signal(signal.SIGCONT)
-    wait_for(lambda: not site.kept(jobs), "deletion to go on")
+    vouched = "select from deletion_cutover.witness where vouched_at > now() - interval '1 minute'"
+    site.place_hold("acme")
+    wait_for(lambda: site.rows(vouched), "the worker to advance the witness")
+    assert (site.fence_db("status", "--json").json["paused"], site.kept(jobs)) == ("restored", jobs)
 
 
 @pytest.mark.parametrize("outage", ["a short crash", "a long, clean stop"])

@@ -32,7 +32,11 @@ class Returns:
         paths, self._paths = self._paths, []
         with suppress(DatabaseError, WorkerError):
             erased = returns.erased_at(self._db, paths)
-            # A file that went after the search saw it is absent by now.
-            if back := Inspector(self._storage, 1).inspect(erased).own_files:
-                require_volume_in_use(self._db, self._storage)
-                log("files_returned", "warning", jobs=returns.reopen(self._db, self._worker, back))
+            while erased:
+                # A file that went after the search saw it is absent by now.
+                seen = Inspector(self._storage, 1).inspect(erased)
+                erased = [job for job in erased if job.id in seen.postponed]
+                if seen.own_files:
+                    require_volume_in_use(self._db, self._storage)
+                    count = returns.reopen(self._db, self._worker, seen.own_files)
+                    log("files_returned", "warning", jobs=count)

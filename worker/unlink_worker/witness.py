@@ -99,8 +99,6 @@ class Witness:
             raise
 
     def _compare(self, db: Database, erased: bool) -> None:
-        if self._remembered:
-            witness.vouch(db, self._remembered)
         pauses.record_refusals(db)
         storage = self._storage
         if not (volume := volumes.known_volume(db)):

@@ -171,7 +171,6 @@ def _batch(db: Database) -> None:
     batches.settle(attempts)
     batches.give_back_all()
     volumes.record_survey(db, volume, {"link": "target"}, ["mount"], "right")
-    witness.vouch(db, 0)
     returns.reopen(db, "rehearsal", [job.id for job in returns.erased_at(db, [others[0].path])])
     witness.accept(db, witness.confirmed(db))
     volumes.newest_uploads(db, volume, ["mount"], 1)

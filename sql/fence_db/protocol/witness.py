@@ -11,7 +11,6 @@ ROOT = "."
 UNADOPTED = -1
 
 _ADVANCE = "select deletion_cutover.advance_witness(%s, %s) as count"
-_VOUCH = "select deletion_cutover.vouch(%s)"
 _CONFIRM = "select deletion_cutover.confirm_witness(%s, %s)"
 _ACCEPT = "select deletion_cutover.accept_parts(%s) as paused"
 _CONFIRMED = "select parts from deletion_cutover.witness"
@@ -20,11 +19,6 @@ _CONFIRMED = "select parts from deletion_cutover.witness"
 def advance(db: Database, seen: int, *, forced: bool) -> int:
     """Pauses deletion if the volume has `seen` more than the database. Returns the new count."""
     return int(db.one(_ADVANCE, [seen, forced]).count)
-
-
-def vouch(db: Database, remembered: int) -> None:
-    """After a crash: it is no older snapshot, if it has the count that this worker last saw."""
-    db.run(_VOUCH, [remembered])
 
 
 def confirm(db: Database, volume: str, stored: Mapping[str, int]) -> None:

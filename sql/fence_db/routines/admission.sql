@@ -18,12 +18,9 @@ begin
                 union all
                 select unnest(busy), 'tenant_busy'
                 union all
-                -- No hold could reach an owner that has never had a login.
-                select owner, 'tenant_unknown' from unnest(tenants) owner
-                where case when starts_with(owner, ' ') then (
-                    select not exists (select from logins_of(id)) from installations
-                    where id = substr(owner, 2) and tenant_name(account_login) = ''
-                ) end
+                select ' ' || id, 'tenant_unknown' from unnamed(array(
+                    select substr(owner, 2) from unnest(tenants) owner where starts_with(owner, ' ')
+                )) id
             ) reasons (tenant, reason) group by tenant
         ) weightiest
     );

@@ -70,8 +70,8 @@ create or replace function keep_changed_names() returns void language sql as $$
     where installations.id = subject_id and tenant = tenant_name(account_login)
 $$;
 
--- A hold that reaches no installation in use may be for an account that was renamed before any guard
--- could see it.
+-- A hold that reaches no installation in use may be for an account that was renamed before any
+-- guard could see it.
 create or replace function pause_for_stray_holds() returns void language plpgsql as $$
 begin
     if not is_trial() and exists (

@@ -11,7 +11,7 @@ begin
     if any_leased then
         perform require_fresh_snapshots();
     end if;
-    if exists (select from unnest(job_ids) id, lateral (select from is_fenced(id) offset 0) fence) then
+    if exists (select from unnest(job_ids) id, lateral (select from is_fenced(id) offset 0) its) then
         perform refuse('JobFenced', 'the unlink of this job is unresolved');
     end if;
 end $$;

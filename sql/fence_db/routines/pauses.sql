@@ -55,7 +55,7 @@ begin
         );
     else
         update state set paused = false, epoch = current_epoch();
-        perform vouch(0);
+        update witness set vouched_at = now() where started_late();
     end if;
     insert into pause_log (action, tenant, actor, reason)
     values ('resume', tenant_name(login), actor, why);

@@ -18,11 +18,13 @@ language plpgsql as $$
 #variable_conflict use_column
 begin
     -- From PostgreSQL 18, a sequence that we may not read looks like an unused one.
-    if not (select bool_and(has_sequence_privilege(memory, 'select')) from refusal_slots) then
-        perform refuse('PermissionDenied', 'permission denied for the refusal sequences', '42501');
-    end if;
     return query select slot, memo from refusal_slots, pg_sequence_last_value(memory) memo
-    where memo not in (0, answered);
+    where case
+        when memo is not null then memo not in (0, answered)
+        when not has_sequence_privilege(memory, 'select') then refuse(
+            'PermissionDenied', 'permission denied for the refusal sequences', '42501'
+        ) is null
+    end;
 end $$;
 
 create or replace function remember_refusal(tenant text) returns void language plpgsql as $$

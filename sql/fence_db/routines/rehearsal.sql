@@ -112,7 +112,6 @@ begin
         when 'claim' then
             perform claim_batch(worker, 1, worker_protocol());
         when 'witness' then
-            perform vouch(0);
             perform record_refusals();
             perform unpark();
             perform confirm_witness(null, jsonb_build_object('.', advance_witness(0, true)));

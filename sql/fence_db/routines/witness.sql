@@ -32,8 +32,8 @@ create or replace function protections_hash() returns bigint language sql stable
     ) standing (protection)
 $$;
 
--- A snapshot of a running server starts as after a crash. If the volume went back with it, only the
--- time shows that, or a worker that ran throughout.
+-- A snapshot of a running server starts as after a crash. If no witness has advanced since, or
+-- all went back with it, only the time shows that.
 create or replace function started_late() returns boolean language sql stable as $$
     select has_crashed() and vouched_at < pg_postmaster_start_time() - interval '5 minutes'
     from witness
@@ -43,12 +43,6 @@ $$;
 create or replace function latch_late_start() returns void language sql as $$
     update state set epoch = 'rewound' where stage = 'gated' and started_late()
 $$;
-
--- For a worker that has seen this count, and for a person, who passes 0.
-create or replace function vouch(remembered bigint) returns void language plpgsql as $$
-begin
-    update witness set vouched_at = now() where count >= remembered and started_late();
-end $$;
 
 -- `seen` is the volume's count, read before this call. Returns the count that it must now store.
 create or replace function advance_witness(seen bigint, forced boolean) returns bigint
