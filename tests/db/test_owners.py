@@ -118,12 +118,13 @@ def test_d11_an_account_that_was_renamed_while_uninstalled_is_held_under_either_
     assert site.causes(jobs) == ["legal_hold"] * 2
 
 
-def test_d11_a_hold_reaches_back_through_two_reinstalls_under_new_logins(site):
+@pytest.mark.parametrize("first_news", ["uninstall", "repository"])
+def test_d11_a_hold_reaches_back_through_two_reinstalls_under_new_logins(site, first_news):
     jobs, moved = site.queue("acme"), site.tenant("acme")
     application.transfer(site.web, moved, earlier := jobs[0].tenant)
-    for login in "acme-2", "acme-3":
-        later = site.tenant(login)
-        # Its news comes after that of the new installation.
+    for later in site.tenant("acme-2"), site.tenant("acme-3"):
+        if first_news == "repository":
+            application.transfer(site.web, moved, later)
         statements.uninstall(site.web, earlier.installation_id)
         application.transfer(site.web, moved, earlier := later)
     seed.add_hold(site.web, "acme-3")
@@ -131,17 +132,34 @@ def test_d11_a_hold_reaches_back_through_two_reinstalls_under_new_logins(site):
     assert site.causes(jobs) == ["legal_hold"]
 
 
-def test_d11_a_hold_on_an_unknown_login_keeps_the_files_of_those_who_left_before_it(site):
-    earlier, later, installed = site.queue("acme"), site.queue("globex"), site.queue("initech")
-    statements.uninstall(site.web, earlier[0].tenant.installation_id)
+@pytest.mark.parametrize("end", ["release", "resume"])
+def test_d11_a_hold_on_an_unknown_login_pauses_all_deletion_until_a_person_acts(site, end):
+    site.let_the_trial_end()
+    jobs = site.queue("acme")
+    seed.add_hold(site.web, site.tenant("globex").login)
+    assert site.fence_db("status", "--json").json["paused"] is None
     hold = seed.add_hold(site.web, "acme-inc")
-    statements.uninstall(site.web, later[0].tenant.installation_id)
+    # The same account again, for all that anyone knows.
+    site.tenant("acme-inc")
+    assert "paused" in site.drain(exits=1).text
+    assert site.causes(jobs) == [None]
+
+    if end == "release":
+        seed.release_hold(site.web, hold)
+    else:
+        site.resume()
+        site.web.execute("update legal_holds set active = active")
     site.drain()
-    assert (site.causes(earlier), site.kept(later + installed)) == (["tenant_unknown"], [])
-    seed.release_hold(site.web, hold)
-    site.let_time_pass()
-    site.drain()
-    assert site.kept(earlier) == []
+    assert site.causes(jobs) == ["file_just_written"]
+
+
+def test_d11_a_hold_on_an_unknown_login_waits_for_the_batches_under_way(site):
+    site.let_the_trial_end()
+    site.wait_for_fences_up_to("60 s")
+    lease = site.fence(*site.queue("acme"))
+    hold = site.begin_hold("acme-inc")
+    lease.finish()
+    assert hold.result()
 
 
 def test_d11_a_file_waits_while_one_of_its_owners_has_never_had_a_login(site):

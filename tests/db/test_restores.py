@@ -137,3 +137,20 @@ def test_d42_a_file_that_was_taken_for_missing_and_turns_up_is_reported(site):
     seed.write_files(site.root, [jobs[0].path])
     site.start_worker().wait_event("files_returned")
     assert (site.outcomes(jobs), site.causes(jobs)) == (["dead_letter"], ["file_returned"])
+
+
+def test_d39_a_file_that_returns_has_all_its_jobs_and_owners_again(site):
+    (job,), globex = site.queue(), site.tenant("globex")
+    jobs = [job, seed.add_job(site.web, job.tenant, job.path)]
+    seed.add_artifact(site.web, globex, job.path)
+    site.web.execute("delete from artifacts")
+    site.drain()
+    assert sorted(site.outcomes(jobs)) == ["deleted", "missing"]
+
+    seed.write_files(site.root, [job.path])
+    seed.add_hold(site.web, "globex")
+    site.drain()
+    assert site.causes(jobs) == ["file_returned"] * 2
+    site.decide("retry", "--cause=file_returned", "--yes")
+    site.drain()
+    assert site.causes(jobs) == ["legal_hold"] * 2

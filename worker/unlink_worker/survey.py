@@ -109,11 +109,7 @@ class Search:
         volumes.record_survey(db, volume, self._links, self._mounts, mounts_are)
 
     def _list(self, directory: bytes) -> None:
-        skipped = (
-            FileNotFoundError,
-            NotADirectoryError,
-            *[PermissionError] * self.skips_unreadable,
-        )
+        skipped = [OSError] if self.skips_unreadable else [FileNotFoundError, NotADirectoryError]
         with suppress(*skipped):
             if directory != self._root and is_mount_point(self.storage.root, directory):
                 self._mounts.append(self._path(directory))

@@ -28,7 +28,8 @@ def job(place, tenant):
 
 
 def hold(place, _):
-    return partial(seed.add_hold, place.web, str(uuid.uuid4()))
+    (tenant,) = seed.add_tenants(place.connection, [str(uuid.uuid4())])
+    return partial(seed.add_hold, place.web, tenant.login)
 
 
 def webhook(place, tenant):

@@ -52,10 +52,10 @@ _RECORD_0104 = f"insert into cloud_schema_migrations values ('{scripts.VERSION_0
 # Refusals first, so that a crash before the gate casts no doubt on the fences made here.
 _TAKE_OVER_QUEUE = """
     select record_refusals(); select keep_changed_names(); select quarantine_leases(%s, %s);
-    select pause_for_stray_holds()
+    select note_stray_holds()
 """
 _TAKE_OVER_FIRST_RELEASE = """
-    select lengthen_earlier_epoch();
+    select lengthen_earlier_epoch(); select note_stray_holds();
     select keep_earlier_overflow(); select trace_earlier_transfers(); select note_fence_owners()
 """
 

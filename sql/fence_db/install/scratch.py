@@ -86,6 +86,8 @@ _APPLICATION_WRITES = """
     delete from legal_holds;
     update installations set account_login = gen_random_uuid();
     update artifacts set storage_path = 'shared';
+    select note_stray_hold('rehearsal');
+    update installations set suspended_at = now();
     update repositories set installation_id = (select min(id) from installations);
     update release_runs set repository_id = (select min(id) from repositories);
     delete from artifacts; delete from artifact_deletion_jobs; delete from release_runs;

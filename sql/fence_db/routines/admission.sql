@@ -18,9 +18,10 @@ begin
                 union all
                 select unnest(busy), 'tenant_busy'
                 union all
-                select ' ' || id, 'tenant_unknown' from unnamed(array(
-                    select substr(owner, 2) from unnest(tenants) owner where starts_with(owner, ' ')
-                )) id
+                -- No hold could reach an owner that has never had a login.
+                select ' ' || id, 'tenant_unknown' from installations
+                where id = any(array(select substr(owner, 2) from unnest(tenants) owner))
+                    and tenant_name(account_login) = '' and not exists (select from logins_of(id))
             ) reasons (tenant, reason) group by tenant
         ) weightiest
     );

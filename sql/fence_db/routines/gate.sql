@@ -70,22 +70,6 @@ create or replace function keep_changed_names() returns void language sql as $$
     where installations.id = subject_id and tenant = tenant_name(account_login)
 $$;
 
--- A hold that reaches no installation in use may be for an account that was renamed before any
--- guard could see it.
-create or replace function pause_for_stray_holds() returns void language plpgsql as $$
-begin
-    if not is_trial() and exists (
-        select from legal_holds where active and not exists (
-            select from accounts_named(tenant_name(tenant_id))
-            join installations on installations.id = installation
-            where suspended_at is null
-                or exists (select from repositories where installation_id = installation)
-        )
-    ) then
-        perform pause(null, 'gate', 'A hold names no account that is in use.');
-    end if;
-end $$;
-
 create or replace function abort_attempt(claimant text, its_attempt integer, its_digest text)
 returns void language plpgsql as $$
 begin

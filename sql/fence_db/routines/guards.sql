@@ -89,8 +89,7 @@ create or replace function guard_transfer() returns trigger language plpgsql as 
 begin
     perform require_fresh_snapshots();
     perform stop_fences(old.installation_id);
-    perform stop_fences(installation)
-    from names_by_reinstall(old.installation_id, new.installation_id);
+    perform join_if_reinstalled(old.installation_id, new.installation_id);
     perform await_or_refuse(array(
         select token from open_fences(), (
             select tenant_name(account_login) from installations where id = old.installation_id
@@ -99,9 +98,6 @@ begin
             old.id in (select repository from fenced_claims(job_id))
             and not knows_owners(token, new.installation_id, null)
         end
-        union all
-        select token from names_by_reinstall(old.installation_id, new.installation_id),
-            fences_unaware_of(name, array[installation]) token
     ));
     return new;
 end $$;

@@ -31,11 +31,10 @@ end $$;
 
 create or replace function remember_home() returns trigger language plpgsql as $$
 begin
-    if old.installation_id is distinct from new.installation_id then
-        insert into former_homes values (old.id, old.installation_id) on conflict do nothing;
-        perform add_names(array[installation], array_agg(name))
-        from names_by_reinstall(old.installation_id, new.installation_id) group by installation;
-    end if;
+    insert into former_homes
+    select old.id, old.installation_id
+    where old.installation_id is distinct from new.installation_id
+    on conflict do nothing;
     return coalesce(new, old);
 end $$;
 
@@ -116,6 +115,9 @@ end $$;
 -- Ownership ends with the file.
 create or replace function forget_claims(erased text[]) returns void language plpgsql as $$
 begin
-    delete from former_claims
-    where path_key = any(array(select path_key(path) from unnest(erased) path));
+    with ended as (
+        delete from former_claims
+        where path_key = any(array(select path_key(path) from unnest(erased) path)) returning *
+    )
+    insert into ended_claims select * from ended;
 end $$;

@@ -7,6 +7,9 @@ declare
 begin
     perform require_fresh_snapshots();
     perform commit_durably();
+    if new.tenant_id is distinct from old.tenant_id or not old.active then
+        perform note_stray_hold(new.id) where is_stray(holder);
+    end if;
     begin
         -- From here on no batch fences this tenant's files, so its fences can only drain.
         perform pg_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(holder));

@@ -10,8 +10,8 @@
 --    4. the tables      The gate and an upgrade wait for a mode that blocks no writer, then try for
 --                       the one that does. Prepare and abort wait for the application's ledger. A
 --                       migration waits up to 500 ms, and dropping a trigger up to 200 ms.
---    5. the turn        One begin at a time. A pause, a tenant's resume, a give-back, waking parked
---                       jobs and the recording of refusals wait for it.
+--    5. the turn        One begin at a time. A pause, a stray hold, a tenant's resume, a give-back,
+--                       waking parked jobs and the recording of refusals wait for it.
 --    6. job rows        Claim and begin skip locked rows. A completion waits, and so does
 --                       the deletion of a run.
 --    7. 0110's path     Begin tries, so that the application's begin need not wait.

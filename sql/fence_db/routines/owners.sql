@@ -145,36 +145,6 @@ language sql stable as $$
     end
 $$;
 
--- An uninstalled account hears of no rename. So an installation that is made later and takes one of
--- its repositories may be the same account's, and each gets the other's names.
-create or replace function names_by_reinstall(leaving text, taker text)
-returns table (installation text, name text) language sql stable as $$
-    select receiver, name
-    from (
-        select leaving, taker
-        union select namesakes_of(leaving), taker
-        union select taker, leaving
-    ) pair (receiver, giver), logins_of(giver) name
-    -- GitHub can deliver the news of an uninstall up to three days late.
-    where (select suspended_at - interval '3 days' from installations where id = leaving)
-            <= (select created_at from installations where id = taker)
-        and receiver not in (select * from installations_named(name))
-$$;
-
--- Those that a hold could be meant for without reaching them: one that has never had a login, and
--- one that left before a hold on an unknown login, and may have been renamed to it.
-create or replace function unnamed(owners text[]) returns setof text language sql stable as $$
-    select id from installations where id = any(owners) and case
-        when tenant_name(account_login) = '' and not exists (select from logins_of(id)) then true
-        when suspended_at is not null
-            and exists (select from repositories where installation_id = installations.id)
-            then suspended_at < (
-                select max(created_at) from legal_holds
-                where active and not is_known(tenant_name(tenant_id))
-            )
-    end
-$$;
-
 create or replace function known_tenants() returns setof text language sql stable as $$
     select tenant_name(account_login) from installations union select tenant from former_names
 $$;

@@ -1,7 +1,7 @@
 -- Taking back the record of an erasure, when the file is on the volume after all: a backup was put
 -- back, or a subtree that was taken for missing has returned.
 
--- For each content that was erased at one of these paths and is not expected there, its last job.
+-- The erased jobs on these paths, unless an artifact or a job expects their content there again.
 create or replace function erased_at(paths text[]) returns table (
     job_id text, installation text, lease timestamptz, path text, bytes integer, sha256 text,
     trial_until float8
@@ -11,18 +11,19 @@ begin
     select id, installation_id, lease_expires_at, present, artifact_bytes, artifact_sha256,
         case when (select is_trial()) then date_part('epoch', created_at) + 60 end
     from unnest(paths) present, file_key(present) key, lateral (
-        select distinct on (artifact_sha256) * from artifact_deletion_jobs
+        select *, every(deletion_outcome is not null or last_error_class = 'file_returned' is true)
+            over (partition by artifact_sha256) as is_unexpected
+        from artifact_deletion_jobs
         where file_key(storage_path) = key and path_key(storage_path) = path_key(present)
             and storage_driver = 'local'
-        order by artifact_sha256, deletion_outcome is null desc, created_at desc
     ) job
-    where deletion_outcome is not null and not exists (
+    where deletion_outcome is not null and is_unexpected and not exists (
         select from artifacts
         where file_key(storage_path) = key and lower(artifacts.sha256) = artifact_sha256 offset 0
     );
 end $$;
 
--- They become dead letters, since their files' other owners were forgotten at the erasure.
+-- They become dead letters, since someone may have wanted the files back. Their owners return too.
 create or replace function reopen(worker text, job_ids text[]) returns integer
 language plpgsql as $$
 declare
@@ -45,6 +46,12 @@ begin
         ) as event
     )
     select coalesce(array_agg(event), '{}') into events from reopened;
+    with revived as (
+        delete from ended_claims where path_key = any(array(
+            select own_keys(storage_path) from artifact_deletion_jobs where id = any(job_ids)
+        )) returning *
+    )
+    insert into former_claims select * from revived;
     perform audit(events);
     return cardinality(events);
 end $$;

@@ -157,6 +157,10 @@ begin
         before update of account_login on installations for each row
         when (lower(new.account_login) <> lower(old.account_login) and is_local_write())
         execute function guard_rename();
+    create or replace trigger a_deletion_cutover_uninstall
+        after update of suspended_at on installations for each row
+        when (old.suspended_at is null and new.suspended_at is not null and is_local_write())
+        execute function join_takers();
     create or replace trigger a_deletion_cutover_name
         before delete or update of account_login on installations for each row
         when (is_local_write()) execute function remember_name();
