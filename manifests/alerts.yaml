@@ -18,8 +18,8 @@ groups:
   - alert: LegalHoldRefused
     annotations:
       runbook_url: docs/runbook.md#legalholdrefused
-      summary: '{{ $labels.namespace }}/{{ $labels.cutover }} refused a legal hold.
-        It is not in force until it is placed again.'
+      summary: '{{ $labels.namespace }}/{{ $labels.cutover }} has a legal hold that
+        protects nothing: refused, deleted or on no account.'
     expr: max by (namespace, cutover) (unlink_tenants_paused{reason="hold_refused"})
       > 0
     labels:

@@ -45,6 +45,17 @@ def _gated_database() -> "Database":
     return db
 
 
+def _tell_of_unmatched_holds(db: "Database") -> None:
+    from fence_db.protocol import pauses
+
+    if any(row.reason == "hold_unmatched" for row in pauses.paused_tenants(db)):
+        print(
+            "All deletion is paused, since no account has the login of a hold. Hold its account "
+            "under the login that the database knows, if it has one. Then resume the tenant that "
+            "`hold list` shows as hold_unmatched."
+        )
+
+
 def _write_audit(db: "Database") -> None:
     """The hold's change is committed by now, so nothing here may fail the command."""
     from fence_db.protocol import audit
@@ -97,7 +108,6 @@ def migrate(
     """Prepare, then apply 0104. Refuses while a lease is live."""
     from fence_db.install import cutover
     from fence_db.observe import inventory
-    from fence_db.observe.state import observe_schema
     from fence_db.protocol import holds
 
     if not old_workers_stopped:
@@ -110,8 +120,7 @@ def migrate(
         print(f"Unresolved fences: {count}. See `unlink-worker fences list`.")
     if count := sum(not active.tenant_known for active in holds.active(db, None)):
         print(f"Holds that name no account, and protect nothing: {count}. See `hold list`.")
-    if observe_schema(db).paused:
-        print("Deletion is paused. Check that each hold has its account's present login; resume.")
+    _tell_of_unmatched_holds(db)
 
 
 @app.command()
@@ -141,7 +150,10 @@ def status(as_json: Json = False) -> None:
 
     facts = observe(_database())
     if as_json:
-        terminal.print_json(asdict(facts))
+        # These are read only before the gate, and what is unknown is never zero.
+        unread = ("workers", "lapsed_attempts", "unmatched_holds")
+        is_read = facts.stage != "gated" and not facts.problems
+        terminal.print_json(asdict(facts) | dict.fromkeys(() if is_read else unread))
         return
     owner = facts.ticket and facts.ticket.owner
     terminal.print_table(
@@ -183,6 +195,7 @@ def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restore
     print("Resumed.")
     if count := len(pauses.paused_tenants(db)):
         print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")
+    _tell_of_unmatched_holds(db)
 
 
 @hold.command("place")
@@ -204,6 +217,7 @@ def place_hold(
         terminal.print_json({"id": placed, "active": True})
     else:
         print(f"Hold {placed} is in force.")
+        _tell_of_unmatched_holds(db)
     _write_audit(db)
 
 

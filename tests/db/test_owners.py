@@ -133,21 +133,28 @@ def test_d11_a_hold_reaches_back_through_two_reinstalls_under_new_logins(site, f
 
 
 @pytest.mark.parametrize("end", ["release", "resume"])
-def test_d11_a_hold_on_an_unknown_login_pauses_all_deletion_until_a_person_acts(site, end):
+@pytest.mark.parametrize("known_as", ["nobody", "a former login", "a bare installation"])
+def test_d11_a_hold_on_an_unknown_login_pauses_everyone_until_it_is_answered(site, known_as, end):
     site.let_the_trial_end()
     jobs = site.queue("acme")
+    if known_as == "a former login":
+        rename(site, site.tenant("acme-inc"), "acme-legacy")
+    elif known_as == "a bare installation":
+        statements.upsert_installation(site.web, "new", "acme-inc", "Organization")
     seed.add_hold(site.web, site.tenant("globex").login)
-    assert site.fence_db("status", "--json").json["paused"] is None
     hold = seed.add_hold(site.web, "acme-inc")
-    # The same account again, for all that anyone knows.
+    # Neither another account under that login, nor another hold, nor a plain resume answers it.
     site.tenant("acme-inc")
-    assert "paused" in site.drain(exits=1).text
-    assert site.causes(jobs) == [None]
+    seed.add_hold(site.web, "acme-inc")
+    assert "hold_unmatched" in site.resume().text
+    site.drain()
+    assert site.causes(jobs) == ["deletion_paused"]
+    assert site.paused_tenants() == {"acme-inc": "hold_unmatched"}
 
     if end == "release":
         seed.release_hold(site.web, hold)
     else:
-        site.resume()
+        site.resume("--tenant=acme-inc")
         site.web.execute("update legal_holds set active = active")
     site.drain()
     assert site.causes(jobs) == ["file_just_written"]
@@ -183,8 +190,8 @@ def test_d11_the_gate_pauses_if_a_hold_names_no_account_in_use(prepared, history
         application.transfer(site.web, earlier, job.tenant)
     seed.add_hold(site.web, "acme")
     assert ("paused" in site.migrate().text) == renamed
-    site.drain(exits=int(renamed))
-    assert site.causes([job]) == [None if renamed else "legal_hold"]
+    site.drain()
+    assert site.causes([job]) == ["deletion_paused" if renamed else "legal_hold"]
 
 
 def test_a_hold_whose_row_is_deleted_leaves_its_tenant_paused_until_it_is_back(site):

@@ -1,7 +1,10 @@
 """How many jobs to fence at once. A hold waits for them, and a crash leaves them unresolved."""
 
+from math import ceil
+
 from fence_db.protocol.batches import Job
 
+# The application's begin takes locks for each job, and they must fit a small server's lock table.
 SMALLEST, LARGEST = 16, 500
 
 # From the fences' commit to their settlement.
@@ -22,12 +25,12 @@ class BatchSize:
     @property
     def to_claim(self) -> int:
         """Several batches' worth, unless batches are small because the volume is slow."""
-        return self.jobs if self.jobs < _WORTHWHILE else LARGEST
+        return self.jobs if self.jobs < _WORTHWHILE else 2 * LARGEST
 
     def divide(self, claimed: list[Job]) -> list[list[Job]]:
         """Into even batches, each with as few tenants and directories as can be."""
         jobs = sorted(claimed, key=lambda job: (job.installation, job.path))
-        count = max(round(len(jobs) / self.jobs), bool(jobs))
+        count = max(round(len(jobs) / self.jobs), ceil(len(jobs) / LARGEST))
         return [jobs[n * len(jobs) // count : (n + 1) * len(jobs) // count] for n in range(count)]
 
     def limit_to(self, jobs: int) -> None:

@@ -57,6 +57,16 @@ def with_theirs_alone(*arguments):
     return set_up
 
 
+def least_worker(place, paths):
+    """It gets our index too, without which the application's begin reads every open fence."""
+    command = with_theirs_alone("floor", "2", "erase")(place, paths)
+    place.owner.execute(
+        "create index on artifact_unlink_fences using hash (deletion_job_id) "
+        "where settled_at is null"
+    )
+    return command
+
+
 def job_queue(fill, *arguments):
     def set_up(place, paths):
         asyncio.run(fill(place.owner_url, paths))
@@ -73,7 +83,7 @@ CONTENDERS = {
     "reference, 8": (with_theirs_alone("reference", "8"), 2_000),
     REFERENCE: (with_theirs_alone("reference", "16"), 3_000),
     FLOOR: (with_theirs_alone("floor", "2"), 20_000),
-    "floor, by begin, with unlinks": (with_theirs_alone("floor", "2", "erase"), 20_000),
+    "floor, by begin, with unlinks": (least_worker, 20_000),
     "PgQueuer": (job_queue(rivals.fill_pgqueuer, "pgqueuer", "500"), 20_000),
     "Procrastinate": (job_queue(rivals.fill_procrastinate, "procrastinate", "16"), 2_500),
 }

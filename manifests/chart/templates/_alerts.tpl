@@ -23,7 +23,7 @@ groups:
         expr: max by (namespace, cutover) (unlink_tenants_paused{reason="hold_refused"}) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $name }} refused a legal hold. It is not in force until it is placed again."
+          summary: "{{ $name }} has a legal hold that protects nothing: refused, deleted or on no account."
           runbook_url: {{ printf "%s#legalholdrefused" $runbook | quote }}
 
       - alert: UnlinkFencesUnknown

@@ -83,10 +83,10 @@ _APPLICATION_WRITES = """
     values (gen_random_uuid(), gen_random_uuid(), 'rehearsal', 'A rehearsal.', 'organization');
     select remember_refusal(tenant_name(account_login)) from installations;
     select record_refusals();
-    delete from legal_holds;
     update installations set account_login = gen_random_uuid();
     update artifacts set storage_path = 'shared';
-    select note_stray_hold('rehearsal');
+    select note_stray_hold(hold) from legal_holds hold;
+    delete from legal_holds;
     update installations set suspended_at = now();
     update repositories set installation_id = (select min(id) from installations);
     update release_runs set repository_id = (select min(id) from repositories);

@@ -2,11 +2,10 @@
 alter table witness add vouched_at timestamptz;
 
 alter table refusals drop constraint refusals_reason_check, add check (
-    reason in ('hold_refused', 'hold_maybe_refused', 'hold_unconfirmed', 'hold_deleted')
+    reason in (
+        'hold_refused', 'hold_maybe_refused', 'hold_unconfirmed', 'hold_deleted', 'hold_unmatched'
+    )
 );
-
--- Holds whose login no account was using when they landed. Each pauses all deletion.
-create table stray_holds (hold_id text primary key);
 
 -- The former claims on erased files, for one that a backup brings back.
 create table ended_claims (like former_claims);

@@ -25,12 +25,12 @@ _WAKE = "select deletion_cutover.wake(%s) as more"
 _UNPARK = "select deletion_cutover.unpark() as woken"
 _RECORD_REFUSALS = "select deletion_cutover.record_refusals()"
 
-# Of a tenant's refusals, the most certain.
+# Of a tenant's refusals, the widest, or else the most certain.
 _PAUSED = """
     select tenant, 'requested' as reason from deletion_cutover.tenant_pauses
     union all (
         select distinct on (tenant) tenant, reason from deletion_cutover.standing_refusals()
-        order by tenant, reason = 'hold_refused' desc, reason desc
+        order by tenant, reason = 'hold_unmatched' desc, reason = 'hold_refused' desc, reason desc
     )
     order by tenant, reason
 """

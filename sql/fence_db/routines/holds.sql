@@ -8,7 +8,7 @@ begin
     perform require_fresh_snapshots();
     perform commit_durably();
     if new.tenant_id is distinct from old.tenant_id or not old.active then
-        perform note_stray_hold(new.id) where is_stray(holder);
+        perform note_stray_hold(new) where is_stray(holder);
     end if;
     begin
         -- From here on no batch fences this tenant's files, so its fences can only drain.

@@ -8,7 +8,8 @@ language sql as $$
     union all
     select tenant, 'deletion_paused' from tenant_pauses where tenant = any(tenants)
     union all
-    select tenant, 'deletion_paused' from standing_refusals() where tenant = any(tenants)
+    select name, 'deletion_paused' from standing_refusals(), unnest(tenants) name
+    where tenant = name or reason = 'hold_unmatched'
 $$;
 
 -- Returns how long to defer them for.

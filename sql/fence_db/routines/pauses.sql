@@ -10,7 +10,7 @@ begin
             -- A subscriber's holds lag behind its publisher's.
             when exists (select from pg_subscription_rel where srrelid = 'legal_holds'::regclass)
                 then 'restored'
-            when paused or has_stray_holds() then 'requested'
+            when paused then 'requested'
         end from state
     );
 end $$;
@@ -55,7 +55,6 @@ begin
         );
     else
         update state set paused = false, epoch = current_epoch();
-        delete from stray_holds;
         update witness set vouched_at = now() where started_late();
     end if;
     insert into pause_log (action, tenant, actor, reason)

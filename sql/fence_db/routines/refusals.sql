@@ -131,11 +131,11 @@ begin
     update refusal_slots set answered = memo, answered_in = pg_current_xact_id()
     from unanswered_slots() taken
     where refusal_slots.slot = taken.slot and taken.slot > 0 and memo >> 24 = tenant_hash(name);
-    -- Another hold is no reason to forget a deleted one.
     delete from refusals where tenant = name and case
-        when reason = 'hold_deleted' and hold_id is not null
-            then id = derived_id(hold_id, name)::uuid
-        else true
+        when hold_id is null then true
+        -- Another hold is no reason to forget a deleted one.
+        when reason = 'hold_deleted' then id = derived_id(hold_id, name)::uuid
+        else reason <> 'hold_unmatched'
     end;
     delete from slow_fences where tenant = name;
 end $$;

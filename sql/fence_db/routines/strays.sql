@@ -1,36 +1,40 @@
--- A hold on a login that no account is using may be for one whose rename the database has not heard
--- of. That could be any, so all deletion pauses until the hold is released or a person resumes.
+-- A hold on a login that no account has may be for one whose rename the database has not heard of.
+-- That could be any. So its row of `refusals` pauses every tenant, until the hold is released or a
+-- person resumes that login.
 
+-- A login that was given up can be taken, and a new installation says nothing of the earlier one.
 create or replace function is_stray(name text) returns boolean language plpgsql as $$
 begin
     return not exists (
-        select from accounts_named(name), lateral (
-            select from installations where id = installation and (
-                suspended_at is null
-                or exists (select from repositories where installation_id = installation)
-            ) offset 0
-        ) in_use
+        select from installations_named(name) installation
+        where exists (select from repositories where installation_id = installation offset 0)
     ) and not is_trial();
 end $$;
 
+create or replace function pause_for(hold legal_holds) returns void language sql as $$
+    insert into refusals (id, tenant, reason)
+    values (derived_id(hold.id, ' unmatched')::uuid, tenant_name(hold.tenant_id), 'hold_unmatched')
+    on conflict do nothing
+$$;
+
 -- Like any hold, it lets the batches under way end. But another tenant's stuck fence refuses none.
-create or replace function note_stray_hold(hold text) returns void language plpgsql as $$
+create or replace function note_stray_hold(hold legal_holds) returns void language plpgsql as $$
 begin
     perform take_turn();
     perform await_fences(array(
         select token from open_fences() where started_at > clock_timestamp() - hold_wait()
     ));
-    insert into stray_holds values (hold) on conflict do nothing;
+    perform pause_for(hold);
 end $$;
 
 -- For those that came before these guards.
 create or replace function note_stray_holds() returns void language sql as $$
-    insert into stray_holds
-    select id from legal_holds where active and is_stray(tenant_name(tenant_id))
+    select pause_for(hold) from legal_holds hold where active and is_stray(tenant_name(tenant_id))
 $$;
 
-create or replace function has_stray_holds() returns boolean language sql stable as $$
-    select exists (
-        select from stray_holds where (select active from legal_holds where id = hold_id)
-    )
-$$;
+create or replace function stray_hold_ended() returns trigger language plpgsql as $$
+begin
+    delete from refusals where id = derived_id(old.id, ' unmatched')::uuid
+        and (not new.active or tenant <> tenant_name(new.tenant_id));
+    return new;
+end $$;

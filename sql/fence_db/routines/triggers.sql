@@ -52,6 +52,10 @@ begin
         before truncate on artifact_deletion_jobs
         when (is_local_write()) execute function guard_job_truncate();
 
+    -- Its name makes it fire before the next, which may pause for the hold's new login.
+    create or replace trigger a_deletion_cutover_former_hold
+        before update of active, tenant_id on legal_holds for each row
+        when (old.active and is_local_write()) execute function stray_hold_ended();
     create or replace trigger a_deletion_cutover_hold
         before insert or update of active, tenant_id, scope, scope_id on legal_holds for each row
         when (new.active and is_local_write()) execute function admit_hold();

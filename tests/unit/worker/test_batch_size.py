@@ -32,12 +32,12 @@ def test_a_slow_volume_with_one_directory_keeps_no_hold_waiting_for_a_second():
     assert 0.5 < 0.04 * settle_on(lambda jobs: jobs * 0.04, each_unlink=0.04) < 1
 
 
-@settings(derandomize=True)
-@given(claimed=st.integers(0, LARGEST), wanted=st.integers(0, 2 * LARGEST))
+@settings(derandomize=True, deadline=None)
+@given(claimed=st.integers(0, 2 * LARGEST), wanted=st.integers(0, 2 * LARGEST))
 def test_a_claim_is_divided_whole_into_batches_near_the_size(claimed, wanted):
     jobs = [Job(str(n), str(n % 7), None, f"{n % 50}/{n}", 0, "", None, "") for n in range(claimed)]
     size = BatchSize()
     size.limit_to(wanted)
     batches = size.divide(jobs)
     assert sorted(job for batch in batches for job in batch) == sorted(jobs)
-    assert all(0 < len(batch) <= 1.5 * size.jobs for batch in batches)
+    assert all(0 < len(batch) <= min(1.5 * size.jobs, LARGEST) for batch in batches)
