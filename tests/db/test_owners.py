@@ -169,6 +169,19 @@ def test_d11_a_hold_on_an_unknown_login_waits_for_the_batches_under_way(site):
     assert hold.result()
 
 
+def test_d11_a_reinstall_from_before_the_cutover_is_traced_from_the_jobs(prepared):
+    site = prepared
+    left_behind, moved = site.queue("acme"), site.tenant("acme")
+    application.transfer(site.web, moved, earlier := left_behind[0].tenant)
+    site.queue(moved._replace(installation_id=earlier.installation_id))
+    statements.uninstall(site.web, earlier.installation_id)
+    application.transfer(site.web, moved, site.tenant("acme-inc"))
+    site.migrate()
+    seed.add_hold(site.web, "acme-inc")
+    site.drain()
+    assert site.causes(left_behind) == ["legal_hold"]
+
+
 def test_d11_a_file_waits_while_one_of_its_owners_has_never_had_a_login(site):
     jobs, buyer = site.queue("seller"), site.tenant("")
     application.transfer(site.web, jobs[0].tenant, buyer)

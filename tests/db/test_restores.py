@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.db.harness.processes import wait_for
+from tests.db.harness.processes import obeying_permissions, wait_for
 from tests.support import seed
 
 pytestmark = pytest.mark.any_version
@@ -154,3 +154,17 @@ def test_d39_a_file_that_returns_has_all_its_jobs_and_owners_again(site):
     site.decide("retry", "--cause=file_returned", "--yes")
     site.drain()
     assert site.causes(jobs) == ["legal_hold"] * 2
+
+
+@pytest.mark.parametrize("how", ["unreadable", "behind a symlink"])
+def test_d42_a_returned_file_that_cannot_be_compared_is_reported_by_its_size(site, how):
+    (job,) = site.queue()
+    site.drain()
+    seed.write_files(site.root, [job.path])
+    if how == "unreadable":
+        (site.root / job.path).chmod(0)
+    else:
+        directory = site.root / job.tenant.run_id
+        directory.symlink_to(directory.rename(site.folder / "another disk"))
+    site.drain(prefix=obeying_permissions())
+    assert site.causes([job]) == ["file_returned"]

@@ -1,13 +1,16 @@
 """Finding files that are recorded as erased, and are there: a backup brought them back, say."""
 
+import os
+import stat
 import threading
 from contextlib import suppress
 
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError
 from fence_db.protocol import returns
+from fence_db.protocol.batches import Job
 from unlink_worker.errors import WorkerError
-from unlink_worker.inspection import Inspector
+from unlink_worker.inspection import Inspection, Inspector
 from unlink_worker.log import log
 from unlink_worker.readiness import require_volume_in_use
 from unlink_worker.storage import Storage
@@ -35,8 +38,18 @@ class Returns:
             while erased:
                 # A file that went after the search saw it is absent by now.
                 seen = Inspector(self._storage, 1).inspect(erased)
+                back = [job.id for job in erased if self._is_back(job, seen)]
                 erased = [job for job in erased if job.id in seen.postponed]
-                if seen.own_files:
+                if back:
                     require_volume_in_use(self._db, self._storage)
-                    count = returns.reopen(self._db, self._worker, seen.own_files)
+                    count = returns.reopen(self._db, self._worker, back)
                     log("files_returned", "warning", jobs=count)
+
+    def _is_back(self, job: Job, seen: Inspection) -> bool:
+        """The size must do for a file that cannot be read, or lies behind a symlink."""
+        if job.id in seen.postponed or seen.findings.get(job.id) not in (None, "file_unreachable"):
+            return False
+        with suppress(OSError):
+            file = os.stat(job.path.encode(), dir_fd=self._storage.root)
+            return stat.S_ISREG(file.st_mode) and file.st_size == job.bytes
+        return False

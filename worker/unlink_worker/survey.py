@@ -124,10 +124,19 @@ class Search:
         if found.is_symlink():
             if (target := _target(self._root, found.path)) is not None:
                 self._links[path] = target.decode()
+            self._note_files_behind(found.path)
         elif not found.is_dir():
             self.on_file(path)
         elif found.name not in _OF_THE_FILE_SYSTEM:
             self._unlisted.append(found.path)
+
+    def _note_files_behind(self, link: bytes) -> None:
+        """A directory may have moved to another disk, and left this in its place."""
+        for parent, _, names in os.walk(link):
+            self.on_progress()
+            for name in names:
+                with suppress(UnicodeDecodeError):
+                    self.on_file(self._path(os.path.join(parent, name)))
 
     def _path(self, absolute: bytes) -> str:
         return absolute.removeprefix(self._root).lstrip(b"/").decode()

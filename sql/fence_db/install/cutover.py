@@ -51,12 +51,13 @@ _RECORD_0104 = f"insert into cloud_schema_migrations values ('{scripts.VERSION_0
 
 # Refusals first, so that a crash before the gate casts no doubt on the fences made here.
 _TAKE_OVER_QUEUE = """
-    select record_refusals(); select keep_changed_names(); select quarantine_leases(%s, %s);
-    select note_stray_holds()
+    select record_refusals(); select keep_changed_names(); select join_earlier_reinstalls();
+    select quarantine_leases(%s, %s); select note_stray_holds()
 """
 _TAKE_OVER_FIRST_RELEASE = """
     select lengthen_earlier_epoch(); select note_stray_holds();
-    select keep_earlier_overflow(); select trace_earlier_transfers(); select note_fence_owners()
+    select keep_earlier_overflow(); select trace_earlier_transfers();
+    select join_earlier_reinstalls(); select note_fence_owners()
 """
 
 
@@ -84,7 +85,7 @@ def install(db: Database, ticket: Ticket | None, replacing: str | None) -> None:
             routines.install(db)
             db.run(_TAKE_STATE, [*_fields(ticket), replacing])
             _stage_0104(db)
-            db.run("select note_names()", timeout=120)
+            db.run("select note_names(); select trace_earlier_homes()", timeout=120)
     if is_gated:
         if not facts.problems:
             # First, or the new guards would scan the application's tables until these are built.
@@ -188,7 +189,7 @@ def _renew_guards(
         if not is_due:
             return
         if is_first_release:
-            db.run("select respell_earlier_holds()", timeout=120)
+            db.run("select respell_earlier_holds(); select trace_earlier_homes()", timeout=120)
         db.run("select lock_tables()")
         if is_first_release:
             db.run(_TAKE_OVER_FIRST_RELEASE, timeout=120)

@@ -2,8 +2,8 @@
 -- its repositories may be the same account's, and each gets the other's names. The news of the
 -- uninstall may come last: GitHub delivers it up to three days late.
 
-create or replace function join_if_reinstalled(leaving text, taker text) returns void
-language plpgsql as $$
+create or replace function join_if_reinstalled(leaving text, taker text, waits boolean default true)
+returns void language plpgsql as $$
 declare
     joined text[];
     names text[];
@@ -17,7 +17,7 @@ begin
         joined := array[leaving, taker] || array(select namesakes_of(leaving));
         perform stop_fences(installation) from unnest(joined) installation;
         names := array(select logins_of(leaving) union select logins_of(taker));
-        perform await_or_refuse(array(select fences_unaware_of(unnest(names), joined)));
+        perform await_or_refuse(array(select fences_unaware_of(unnest(names), joined))) where waits;
         perform add_names(joined, names);
     end if;
 end $$;
@@ -30,3 +30,35 @@ begin
     ) takers (taker) where taker <> new.id;
     return null;
 end $$;
+
+-- Jobs and audit rows show where a repository was before any guard. One lookup for each pair.
+create or replace function trace_earlier_homes() returns void language plpgsql as $$
+declare
+    trace text;
+begin
+    foreach trace in array array['artifact_deletion_jobs', 'audit_events'] loop
+        execute format($query$
+            with recursive home (installation, repository) as (
+                values (''::text, ''::text)
+                union all
+                select later.* from home, lateral (
+                    select installation_id, repository_id from %I
+                    where (installation_id, repository_id) > (installation, repository)
+                        and repository_id is not null
+                    order by 1, 2 limit 1
+                ) later
+            )
+            insert into former_homes select repository, installation from home where repository <> ''
+            on conflict do nothing
+        $query$, trace);
+    end loop;
+end $$;
+
+-- With the tables locked, and before the fences' owners are noted.
+create or replace function join_earlier_reinstalls() returns void language sql as $$
+    select join_if_reinstalled(leaving, taker, waits => false) from (
+        select distinct home.installation_id, repositories.installation_id
+        from former_homes home join repositories on id = repository_id
+        where home.installation_id <> repositories.installation_id
+    ) moves (leaving, taker) order by (select created_at from installations where id = taker)
+$$;
