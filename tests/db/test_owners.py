@@ -133,12 +133,16 @@ def test_d11_a_hold_reaches_back_through_two_reinstalls_under_new_logins(site, f
 
 
 @pytest.mark.parametrize("end", ["release", "resume"])
-@pytest.mark.parametrize("known_as", ["nobody", "a former login", "a bare installation"])
+@pytest.mark.parametrize(
+    "known_as", ["nobody", "a former login", "a bare installation", "one who left"]
+)
 def test_d11_a_hold_on_an_unknown_login_pauses_everyone_until_it_is_answered(site, known_as, end):
     site.let_the_trial_end()
     jobs = site.queue("acme")
     if known_as == "a former login":
         rename(site, site.tenant("acme-inc"), "acme-legacy")
+    elif known_as == "one who left":
+        statements.uninstall(site.web, site.tenant("acme-inc").installation_id)
     elif known_as == "a bare installation":
         statements.upsert_installation(site.web, "new", "acme-inc", "Organization")
     seed.add_hold(site.web, site.tenant("globex").login)
@@ -167,6 +171,16 @@ def test_d11_a_hold_on_an_unknown_login_waits_for_the_batches_under_way(site):
     hold = site.begin_hold("acme-inc")
     lease.finish()
     assert hold.result()
+
+
+def test_d11_a_begin_that_answers_late_erases_nothing_after_a_hold_on_an_unknown_login(site):
+    jobs = site.queue("acme", 3)
+    _, go_on = site.park_worker("after begin")
+    site.let_the_trial_end()
+    seed.add_hold(site.web, "acme-inc")
+    go_on()
+    wait_for(lambda: not site.unresolved(), "the fences to settle")
+    assert site.kept(jobs) == jobs
 
 
 def test_d11_a_reinstall_from_before_the_cutover_is_traced_from_the_jobs(prepared):

@@ -20,7 +20,7 @@ _SECONDS, _SMALL_PATIENCE, _LARGE_PATIENCE = 10.0, 3.0, 80.0
 # Larger files are read one at a time, since side by side each would only take longer.
 _SMALL = 1 << 17
 # How long after its file an upload's row may come.
-_UPLOAD_SECONDS = 900
+UPLOAD_SECONDS = 900
 # This many absent files, with none between them that is there, are a run even in full directories.
 _RUN = 8
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -122,8 +122,8 @@ def _compare(job: Job, opened: int, now: float) -> _Seen:
 def _may_get_a_row(file: os.stat_result, job: Job, now: float) -> bool:
     """It may be an upload of the same content. No copy can set the inode's change time back."""
     if job.trial_until is None:
-        return file.st_ctime > now - _UPLOAD_SECONDS
-    return file.st_mtime > max(now - _UPLOAD_SECONDS, job.trial_until)
+        return file.st_ctime > now - UPLOAD_SECONDS
+    return file.st_mtime > max(now - UPLOAD_SECONDS, job.trial_until)
 
 
 def _digest(opened: int, size: int) -> str:

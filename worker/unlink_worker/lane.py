@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from fence_db.errors import DatabaseError, Unavailable
 from fence_db.protocol.batches import Attempt, Batches, Job
@@ -18,7 +19,8 @@ from unlink_worker.storage import Storage
 from unlink_worker.volume_faults import VolumeFaults
 from unlink_worker.witness import Witness
 
-_UNLINK_SECONDS = 1.0
+# Together they are less than a hold's wait.
+_PROMPT_SECONDS, _UNLINK_SECONDS = 0.9, 1.0
 _SPLIT_SECONDS = 20.0
 
 _OUTCOMES = {
@@ -142,7 +144,7 @@ class Lane:
         if fenced:
             self._witness.note_erasure()
         fenced_at = time.monotonic()
-        attempts = self._eraser.erase(fenced, seen, fenced_at + _UNLINK_SECONDS)
+        attempts = self._eraser.erase(fenced, seen, self._last_unlink_at(began))
         self._settlement.add(self._review(attempts))
         unlinked = time.monotonic()
         self._settlement.finish()
@@ -156,6 +158,14 @@ class Lane:
             )
         if skipped:
             self.batches.give_back(skipped)
+
+    def _last_unlink_at(self, began: float) -> float:
+        """A hold that names no account may have given up waiting for a begin that answered late."""
+        asked = time.monotonic()
+        with suppress(DatabaseError):
+            if asked - began < _PROMPT_SECONDS or not self.batches.any_stray_hold():
+                return asked + _UNLINK_SECONDS
+        return began
 
     def _review(self, attempts: list[Attempt]) -> list[Attempt]:
         return self._volume_faults.review(attempts, self._volume)

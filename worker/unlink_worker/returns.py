@@ -23,6 +23,8 @@ class Returns:
         self._db, self._storage, self._worker = db, storage, worker
         self._lock = threading.Lock()
         self._paths: list[str] = []
+        # Whether a file was too new to tell from an upload whose row is still to come.
+        self.is_undecided = False
 
     def note(self, path: str) -> None:
         with self._lock:
@@ -38,6 +40,7 @@ class Returns:
             while erased:
                 # A file that went after the search saw it is absent by now.
                 seen = Inspector(self._storage, 1).inspect(erased)
+                self.is_undecided |= "file_just_written" in seen.findings.values()
                 back = [job.id for job in erased if self._is_back(job, seen)]
                 erased = [job for job in erased if job.id in seen.postponed]
                 if back:

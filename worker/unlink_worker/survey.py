@@ -14,6 +14,7 @@ from fence_db.connection import Database
 from fence_db.protocol import volumes
 from unlink_worker.breaker import Breaker
 from unlink_worker.errors import WorkerError
+from unlink_worker.inspection import UPLOAD_SECONDS
 from unlink_worker.log import log
 from unlink_worker.obstacles import is_mount_point
 from unlink_worker.relay import Relay, spawn
@@ -59,7 +60,7 @@ class Surveyor:
             if (ended := self._running) and ended.done():
                 self._running, self._due_at = None, time.monotonic() + 1
                 try:
-                    self._due_at += max(_REST_FACTOR * ended.result(), _SHORTEST_REST)
+                    self._due_at += ended.result()
                 except WorkerError as error:
                     if not self._is_known:
                         raise
@@ -72,13 +73,15 @@ class Surveyor:
             return self._is_known
 
     def _survey(self, lanes_db: Database, volume: str) -> float:
+        """Returns how long to rest."""
         began = time.monotonic()
         with Database.like(lanes_db) as db, self._breaker.watching() as note_progress:
             returns = Returns(db, self._storage, self._worker)
             search = Search(self._storage, self._is_known, returns.note, note_progress)
             search.run(db, volume, "seen")
             returns.check()
-        return time.monotonic() - began
+        rest = max(_REST_FACTOR * (time.monotonic() - began), _SHORTEST_REST)
+        return min(rest, UPLOAD_SECONDS) if returns.is_undecided else rest
 
 
 @dataclass

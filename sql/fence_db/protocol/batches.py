@@ -32,6 +32,12 @@ _FAIL = "select deletion_cutover.fail_fenced(%s, %s, %s, %s);"
 _SETTLE = "select deletion_cutover.settle_batch(%s, %s, %s)"
 _GIVE_BACK = "select deletion_cutover.give_back(%s, %s, %s, %s);"
 
+# The turn lets a hold that is landing commit first.
+_ANY_STRAY_HOLD = """
+    select deletion_cutover.take_turn();
+    select exists (select from deletion_cutover.refusals where reason = 'hold_unmatched') as yes
+"""
+
 _ANY_DUE_SOON = """
     select exists (
         select from public.artifact_deletion_jobs job
@@ -126,6 +132,10 @@ class Batches:
 
     def give_back_all(self) -> None:
         self.db.run(_GIVE_BACK, [self.worker, None, "unlink_not_attempted", None])
+
+    def any_stray_hold(self) -> bool:
+        """Only such a hold can land over a fence, once it has waited as long as any other."""
+        return bool(self.db.one(_ANY_STRAY_HOLD).yes)
 
     def any_due_soon(self) -> bool:
         """Whether a job is due, or only waits out another's lock."""

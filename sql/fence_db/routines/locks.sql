@@ -37,7 +37,8 @@
 --
 -- The application's writes poll for fences while they have locks of 7 to 10, and PostgreSQL cannot
 -- detect a deadlock that passes through a poll. So no step between a fence and its settlement waits
--- for any of those.
+-- for any of those. A stray hold polls with the turn, which a begin that answered late waits for.
+-- That ends with the hold's wait, and the batch then erases nothing.
 --
 -- A check always runs in a later statement than the lock that protects it. Only a later statement
 -- has a snapshot that shows what the lock's previous holder committed.

@@ -2,12 +2,14 @@
 -- That could be any. So its row of `refusals` pauses every tenant, until the hold is released or a
 -- person resumes that login.
 
--- A login that was given up can be taken, and a new installation says nothing of the earlier one.
+-- A former or an uninstalled account's login can be taken, and a new installation says nothing of
+-- the earlier one.
 create or replace function is_stray(name text) returns boolean language plpgsql as $$
 begin
     return not exists (
-        select from installations_named(name) installation
-        where exists (select from repositories where installation_id = installation offset 0)
+        select from installations account
+        where tenant_name(account_login) = name and suspended_at is null
+            and exists (select from repositories where installation_id = account.id offset 0)
     ) and not is_trial();
 end $$;
 
@@ -21,9 +23,7 @@ $$;
 create or replace function note_stray_hold(hold legal_holds) returns void language plpgsql as $$
 begin
     perform take_turn();
-    perform await_fences(array(
-        select token from open_fences() where started_at > clock_timestamp() - hold_wait()
-    ));
+    perform await_fences(array(select token from open_fences()));
     perform pause_for(hold);
 end $$;
 
