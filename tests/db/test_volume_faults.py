@@ -104,6 +104,17 @@ def test_d44_a_call_that_returns_late_is_recorded(site, call):
     assert (site.outcomes(jobs), site.unresolved()) == (["deleted"] * 3, [])
 
 
+def test_d44_no_unlink_starts_after_a_last_look_that_hung(site):
+    (job,) = one_file_each(site, 1)
+    worker, go_on = site.park_worker(
+        "after begin",
+        prefix=failing_syscall("statx", "delay_enter=600ms", only=(site.root / job.path).parent),
+    )
+    go_on()
+    (fence, *_) = wait_for(lambda: site.fences("outcome is not null"), "the fence to settle")
+    assert (fence.outcome, site.kept([job])) == ("failed", [job]), worker.log.read_text()
+
+
 @pytest.mark.parametrize("reader", ["gone", "stalled"])
 def test_d44_a_log_that_nobody_reads_strands_no_fence(site, reader):
     jobs = adopted_backlog(site, 100)

@@ -74,7 +74,7 @@ def _erase(seen: Inspection, deadline: float, place: Place) -> _Step:
         return _Step([Attempt(job, "untried")])
     try:
         with directory as descriptor:
-            attempt = _unlink(job, directory, descriptor, name, seen)
+            attempt = _unlink(job, directory, descriptor, name, seen, deadline)
     except FileNotFoundError:
         # A file that went since it was seen, but not by this batch, is looked at again.
         is_known = job.id in seen.findings or name in directory.unlinked
@@ -89,12 +89,15 @@ def _erase(seen: Inspection, deadline: float, place: Place) -> _Step:
 
 
 def _unlink(
-    job: Job, directory: Directory, descriptor: int, name: bytes, seen: Inspection
+    job: Job, directory: Directory, descriptor: int, name: bytes, seen: Inspection, deadline: float
 ) -> Attempt:
     file = entry(descriptor, name)
     if stat.S_ISDIR(file.mode):
         return Attempt(job, "rejected", "The path is a directory.")
     if not file.is_still(seen.own_files.get(job.id)):
+        return Attempt(job, "untried")
+    # Again, since the calls so far may have hung.
+    if time.monotonic() > deadline:
         return Attempt(job, "untried")
     if obstacle := directory.obstacles.to_unlinking(file):
         return Attempt(job, "retry", READ_ONLY if directory.obstacles.is_read_only else obstacle)

@@ -23,7 +23,7 @@ class Returns:
         self._db, self._storage, self._worker = db, storage, worker
         self._lock = threading.Lock()
         self._paths: list[str] = []
-        # Whether a file was too new to tell from an upload whose row is still to come.
+        # Whether a file could not be judged, or not yet be told from an upload that awaits its row.
         self.is_undecided = False
 
     def note(self, path: str) -> None:
@@ -33,9 +33,8 @@ class Returns:
                 self.check()
 
     def check(self) -> None:
-        """The lanes report a fault of the site, and the next search sees these files again."""
         paths, self._paths = self._paths, []
-        with suppress(DatabaseError, WorkerError):
+        try:
             erased = returns.erased_at(self._db, paths)
             while erased:
                 # A file that went after the search saw it is absent by now.
@@ -47,6 +46,9 @@ class Returns:
                     require_volume_in_use(self._db, self._storage)
                     count = returns.reopen(self._db, self._worker, back)
                     log("files_returned", "warning", jobs=count)
+        except (DatabaseError, WorkerError) as error:
+            log("returns_unchecked", "warning", reason=error.reason, message=str(error))
+            self.is_undecided = True
 
     def _is_back(self, job: Job, seen: Inspection) -> bool:
         """The size must do for a file that cannot be read, or lies behind a symlink."""

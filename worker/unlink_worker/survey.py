@@ -22,7 +22,7 @@ from unlink_worker.returns import Returns
 from unlink_worker.storage import Storage, error_name
 
 # A survey reads every directory, so the rest after one is a multiple of what it took.
-_REST_FACTOR, _SHORTEST_REST = 100, 60
+_REST_FACTOR, _SHORTEST_REST, _LONGEST_REST = 100, 60, 86400
 # A worker that starts waits this long for its own survey, before it goes by an earlier one.
 _PATIENCE = 2
 _AT_ONCE, _MOST_THREADS = 1000, 32
@@ -81,7 +81,7 @@ class Surveyor:
             search.run(db, volume, "seen")
             returns.check()
         rest = max(_REST_FACTOR * (time.monotonic() - began), _SHORTEST_REST)
-        return min(rest, UPLOAD_SECONDS) if returns.is_undecided else rest
+        return min(rest, UPLOAD_SECONDS if returns.is_undecided else _LONGEST_REST)
 
 
 @dataclass
