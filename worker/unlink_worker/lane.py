@@ -112,6 +112,7 @@ class Lane:
                 self._erase(jobs, seen, split_until)
             # Now, so that the other lanes stop too.
             self._volume_faults.require_none()
+            require_few_hung()
 
     def _erase(self, jobs: list[Job], seen: Inspection, split_until: float) -> None:
         began = time.monotonic()
