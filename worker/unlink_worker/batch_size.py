@@ -20,12 +20,13 @@ _WORTHWHILE = 100
 class BatchSize:
     def __init__(self) -> None:
         self.jobs = SMALLEST
-        self._quickest_settling = _LONGEST_SECONDS
+        self._quickest_settling = self._last_fenced = _LONGEST_SECONDS
 
     @property
     def to_claim(self) -> int:
-        """Several batches' worth, unless batches are small because the volume is slow."""
-        return self.jobs if self.jobs < _WORTHWHILE else 2 * LARGEST
+        """About a second's work. A network volume soon forgets what the inspection looked up."""
+        batches = max(int(1 / self._last_fenced), 1) if self.jobs >= _WORTHWHILE else 1
+        return min(batches * self.jobs, 2 * LARGEST)
 
     def divide(self, claimed: list[Job]) -> list[list[Job]]:
         """Into even batches, each with as few tenants and directories as can be."""
@@ -43,7 +44,7 @@ class BatchSize:
         self._quickest_settling = min(self._quickest_settling, settling)
         # A distant database or a slow volume costs this much however small the batch.
         unavoidable = self._quickest_settling + _UNLINKS_IN_A_ROW * each_unlink
-        fenced = erasing + settling
+        self._last_fenced = fenced = erasing + settling
         wanted = max(jobs * (_TARGET_SECONDS + unavoidable) / fenced, _WORTHWHILE)
         fitting = round(min(wanted, jobs * _LONGEST_SECONDS / max(fenced, beginning), 3 * jobs))
         if fitting < jobs:
