@@ -8,6 +8,8 @@ from tests.support.application import statements
 TENANTS = 12
 # The first few are users, and 0117 and 0118 apply to those of them that are suspended.
 _USERS, _SUSPENDED = 6, 3
+# Or each buyer would pass for its seller's reinstall, and in time one hold would keep every file.
+_AGE = "update installations set created_at = now() - interval '30 days' where id = %s"
 
 
 class Accounts:
@@ -53,6 +55,7 @@ class Accounts:
     def _install(self, tenant, account_type, login):
         account = Account(tenant, account_type)
         statements.upsert_installation(self._writer.connection, account.id, login, account_type)
+        self._writer.connection.execute(_AGE, [account.id])
         self._note_login(account, login)
         return account
 
