@@ -45,6 +45,8 @@ class Accounts:
         if former.login:
             self._uninstall(former)
             account = self._install(former.tenant, former.type, former.login)
+            # It is the same account, so a hold on a former login must reach it too.
+            account.names = dict.fromkeys(former.names, time.time()) | account.names
             for repository in self.repositories:
                 if repository.account is former:
                     self._move(repository, account)
