@@ -5,6 +5,7 @@ import pytest
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError
 from tests.db.harness.processes import failing_syscall
+from tests.db.harness.site import aside_name
 from tests.support import seed
 from tests.support.postgres import PASSWORD, free_port, issue_certificate
 
@@ -128,10 +129,13 @@ def test_no_log_metric_or_job_error_holds_a_tenant_or_a_path(site):
     """)
     site.queue("marked-too")
     site.queue("healthy")
+    (failing,) = site.queue(tenant)
     site.unlink_worker("storage", "adopt")
 
-    worker = site.start_worker(prefix=failing_syscall("unlinkat", "error=EIO:when=1"))
-    for event in ("settlement_delayed", "begin_refused"):
+    worker = site.start_worker(
+        prefix=failing_syscall("unlinkat", "error=EIO", only=aside_name(failing))
+    )
+    for event in ("settlement_delayed", "begin_refused", "job_quarantined"):
         worker.wait_event(event)
     shown = [
         worker.get("/metrics")[1],

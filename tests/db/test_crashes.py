@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.db.harness.processes import failing_syscall
-from tests.db.harness.site import MARKER
+from tests.db.harness.site import MARKER, aside_name
 from tests.support import seed
 
 pytestmark = pytest.mark.any_version
@@ -61,10 +61,12 @@ def test_d05_a_killed_workers_fences_stay_until_settled(site, stage, file, verdi
 
 def test_d05_a_kill_among_the_unlinks_is_settled_file_by_file(site):
     jobs = site.queue(count=8)
-    worker = site.start_worker(prefix=failing_syscall("unlinkat", "signal=SIGKILL:when=4"))
+    killing = failing_syscall("unlinkat", "signal=SIGKILL", only=aside_name(jobs[3]))
+    worker = site.start_worker(prefix=killing)
     assert worker.wait() == -signal.SIGKILL
-    kept = site.kept(jobs)
-    assert 0 < len(kept) < 8
+    # The order of the unlinks is open, so make sure of one file that is gone.
+    (site.root / jobs[0].path).unlink(missing_ok=True)
+    kept = [*site.kept(jobs), jobs[3]]
 
     site.settle(worker.id, "--yes")
     outcomes = {fence.deletion_job_id: fence.outcome for fence in site.fences()}
@@ -72,7 +74,7 @@ def test_d05_a_kill_among_the_unlinks_is_settled_file_by_file(site):
 
     seed.add_hold(site.web, "acme")
     site.drain()
-    assert site.kept(jobs) == kept
+    assert set(site.kept(jobs)) == set(kept)
 
 
 def test_d05_a_kill_before_begin_leaves_only_leases_which_run_out(site):

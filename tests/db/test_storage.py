@@ -6,7 +6,7 @@ from concurrent import futures
 import pytest
 
 from tests.db.harness.processes import as_root, failing_syscall, obeying_permissions, wait_for
-from tests.db.harness.site import MARKER, WITNESS, Lease, refused
+from tests.db.harness.site import MARKER, WITNESS, Lease, aside_name, refused
 from tests.support import seed
 
 pytestmark = pytest.mark.any_version
@@ -34,7 +34,8 @@ def assert_nothing_recorded(site, jobs):
 def test_d08_an_error_from_an_attempt_quarantines_the_fence(site, syscall, error):
     (job,) = site.queue()
     adopt(site)
-    worker = site.start_worker(prefix=failing_syscall(syscall, f"error={error}:when=1"))
+    directory = (site.root / job.path).parent
+    worker = site.start_worker(prefix=failing_syscall(syscall, f"error={error}:when=1", directory))
     assert error in worker.wait_event("job_quarantined")["message"]
 
     # Only the first call fails, so a retry by this worker or another would erase the file.
@@ -58,7 +59,7 @@ def test_d08_an_error_from_an_attempt_quarantines_the_fence(site, syscall, error
 def test_d08_one_bad_file_does_not_quarantine_its_batch(site):
     jobs = site.queue(count=5)
     site.drain(
-        prefix=failing_syscall("unlinkat", "error=EIO:when=2"),
+        prefix=failing_syscall("unlinkat", "error=EIO", only=aside_name(jobs[1])),
         exits=None,
         BOARDREADYOPS_ARTIFACT_DELETION_CONCURRENCY=1,
     )

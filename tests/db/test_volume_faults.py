@@ -112,6 +112,7 @@ def test_d44_no_unlink_starts_after_a_last_look_that_hung(site):
     )
     go_on()
     (fence, *_) = wait_for(lambda: site.fences("outcome is not null"), "the fence to settle")
+    worker.stop()
     assert (fence.outcome, site.kept([job])) == ("failed", [job]), worker.log.read_text()
 
 

@@ -34,8 +34,9 @@ class BatchSize:
         count = max(round(len(jobs) / self.jobs), ceil(len(jobs) / LARGEST))
         return [jobs[n * len(jobs) // count : (n + 1) * len(jobs) // count] for n in range(count)]
 
-    def limit_to(self, jobs: int) -> None:
-        self.jobs = min(max(jobs, SMALLEST), LARGEST)
+    def learn_reading(self, jobs: int) -> None:
+        """Only so many were read in all the time allowed. The next claim takes a small part."""
+        self._limit_to(jobs // 8)
 
     def learn(
         self, jobs: int, *, beginning: float, erasing: float, settling: float, each_unlink: float
@@ -48,6 +49,9 @@ class BatchSize:
         wanted = max(jobs * (_TARGET_SECONDS + unavoidable) / fenced, _WORTHWHILE)
         fitting = round(min(wanted, jobs * _LONGEST_SECONDS / max(fenced, beginning), 3 * jobs))
         if fitting < jobs:
-            self.limit_to((self.jobs + fitting) // 2)
+            self._limit_to((self.jobs + fitting) // 2)
         elif 2 * jobs > self.jobs:
-            self.limit_to(fitting)
+            self._limit_to(fitting)
+
+    def _limit_to(self, jobs: int) -> None:
+        self.jobs = min(max(jobs, SMALLEST), LARGEST)

@@ -7,14 +7,16 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from fence_db.protocol.batches import Attempt, Job
+from unlink_worker import aside
 from unlink_worker.inspection import Inspection
-from unlink_worker.obstacles import entry
+from unlink_worker.obstacles import Entry, entry
 from unlink_worker.relay import Relay
-from unlink_worker.storage import HOPELESS, Directory, Place, Storage, error_name, sync
+from unlink_worker.storage import HOPELESS, Directory, Place, Storage, error_name, put_back, sync
 
 READ_ONLY = "The volume is read-only."
 
@@ -91,27 +93,38 @@ def _erase(seen: Inspection, deadline: float, place: Place) -> _Step:
 def _unlink(
     job: Job, directory: Directory, descriptor: int, name: bytes, seen: Inspection, deadline: float
 ) -> Attempt:
-    file = entry(descriptor, name)
+    found, file = aside.under_either_name(partial(entry, descriptor, cached=True), name)
     if stat.S_ISDIR(file.mode):
         return Attempt(job, "rejected", "The path is a directory.")
     if not file.is_still(seen.own_files.get(job.id)):
         return Attempt(job, "untried")
-    # Again, since the calls so far may have hung.
-    if time.monotonic() > deadline:
-        return Attempt(job, "untried")
     if obstacle := directory.obstacles.to_unlinking(file):
         return Attempt(job, "retry", READ_ONLY if directory.obstacles.is_read_only else obstacle)
     try:
-        os.unlink(name, dir_fd=descriptor)
-    except FileNotFoundError:
-        return Attempt(job, "missing")
+        if _unlink_aside(descriptor, name, found, file, deadline):
+            directory.unlinked.add(name)
+            return Attempt(job, "deleted")
+        put_back(descriptor, name)
+        return Attempt(job, "untried")
     except OSError as error:
+        with suppress(OSError):
+            put_back(descriptor, name)
+        is_there = os.access(name, os.F_OK, dir_fd=descriptor)
+        if error.errno == errno.ENOENT:
+            return Attempt(job, "untried" if is_there else "missing")
         # Unlike other errors, this one says that the server changed nothing.
-        if error.errno == errno.EROFS and os.access(name, os.F_OK, dir_fd=descriptor):
+        if error.errno == errno.EROFS and is_there:
             return Attempt(job, "retry", READ_ONLY)
         return Attempt(job, "uncertain", f"The unlink failed with {error_name(error)}.")
-    directory.unlinked.add(name)
-    return Attempt(job, "deleted")
+
+
+def _unlink_aside(descriptor: int, name: bytes, found: bytes, file: Entry, deadline: float) -> bool:
+    moved = aside.move(descriptor, name) if found == name else found
+    # The time is checked again, since the calls so far may have hung.
+    if not entry(descriptor, moved).is_renamed(file) or time.monotonic() > deadline:
+        return False
+    os.unlink(moved, dir_fd=descriptor)
+    return True
 
 
 def _sync(step: _Step) -> _Step:

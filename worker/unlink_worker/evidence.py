@@ -10,7 +10,7 @@ from unlink_worker import presence
 from unlink_worker.errors import WorkerError
 from unlink_worker.presence import Presence
 from unlink_worker.readiness import require_volume_in_use
-from unlink_worker.storage import Sight, Storage
+from unlink_worker.storage import Sight, Storage, error_name
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,13 @@ class Evidence:
         )
 
     def settle(self, findings: list[Finding], proof: str, by: str, reason: str) -> int:
+        try:
+            for finding in findings:
+                if (finding.file, finding.verdict) == ("present", "failed"):
+                    self._storage.put_back(finding.fence.path or "")
+        except OSError as error:
+            message = f"a file that the worker left aside cannot be renamed: {error_name(error)}"
+            raise WorkerError("VolumeNotWritable", message) from None
         certain = [(f.fence.token, f.verdict, f.file) for f in findings if f.verdict != "uncertain"]
         return fences.reconcile(self._db, certain, proof, by, reason)
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from fence_db.protocol.batches import Finding, Job
+from unlink_worker import aside
 from unlink_worker.relay import Relay
 from unlink_worker.storage import HOPELESS, Place, Storage
 
@@ -93,7 +94,8 @@ def _look(now: float, deadline: float, place: Place) -> _Seen:
         with directory as descriptor:
             if directory.obstacles.is_read_only:
                 return "file_unreachable"
-            opened = os.open(name, _READ, dir_fd=descriptor)
+            read = partial(os.open, flags=_READ, dir_fd=descriptor)
+            _, opened = aside.under_either_name(read, name)
         try:
             return _compare(job, opened, now)
         finally:

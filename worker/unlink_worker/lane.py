@@ -100,7 +100,7 @@ class Lane:
         seen = self._inspector.inspect(claimed)
         if postponed := [job for job in claimed if job.id in seen.postponed]:
             self.batches.give_back(postponed)
-            self._size.limit_to((len(claimed) - len(postponed)) // 8)
+            self._size.learn_reading(len(claimed) - len(postponed))
         split_until = time.monotonic() + _SPLIT_SECONDS
         for batch in self._size.divide([job for job in claimed if job.id not in seen.postponed]):
             self.finish_work()

@@ -6,8 +6,9 @@ import re
 import stat
 import struct
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 # From statx(2). Python has no wrapper, and lstat does not show a file's attributes.
 _STATX = ctypes.CDLL(None, use_errno=True).statx
@@ -30,6 +31,11 @@ class Entry(NamedTuple):
     @property
     def is_mount_point(self) -> bool:
         return bool(self.attributes & _MOUNT_POINT)
+
+    def is_renamed(self, earlier: Self) -> bool:
+        """A rename moves the change time."""
+        same = attrgetter("inode", "size", "modified_ns")
+        return bool(same(self) == same(earlier))
 
     def is_still(self, earlier: os.stat_result | None) -> bool:
         """The change time also moves when another hard link to the file is erased."""

@@ -52,6 +52,8 @@ class Returns:
 
     def _is_back(self, job: Job, seen: Inspection) -> bool:
         """The size must do for a file that cannot be read, or lies behind a symlink."""
+        if job.id in seen.own_files:
+            return True
         if job.id in seen.postponed or seen.findings.get(job.id) not in (None, "file_unreachable"):
             return False
         with suppress(OSError):

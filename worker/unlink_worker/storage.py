@@ -6,11 +6,13 @@ import time
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Literal
 
 from fence_db.connection import Database
 from fence_db.protocol.batches import Job
 from fence_db.protocol.witness import ROOT, UNADOPTED, confirmed
+from unlink_worker import aside
 from unlink_worker.errors import WorkerError
 from unlink_worker.obstacles import Obstacles, entry, is_mount_point
 
@@ -33,7 +35,9 @@ def split(path: str) -> tuple[tuple[bytes, ...], bytes] | None:
     In UTF-8, as the application wrote them, whatever this process's locale is.
     """
     *parents, name = segments = path.encode().split(b"/")
-    if name in (b"", b".") or not segments[0] or not _PROTECTED.isdisjoint(path.lower().split("/")):
+    is_ours = name.lower().startswith(aside.PREFIX)
+    is_protected = is_ours or not _PROTECTED.isdisjoint(path.lower().split("/"))
+    if name in (b"", b".") or not segments[0] or is_protected:
         return None
     return tuple(parent for parent in parents if parent not in (b"", b".")), name
 
@@ -45,6 +49,11 @@ def sync(directory: int) -> None:
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
             raise
+
+
+def put_back(directory: int, name: bytes) -> None:
+    if aside.move_back(directory, name):
+        sync(directory)
 
 
 def error_name(error: OSError) -> str:
@@ -163,7 +172,7 @@ class Storage:
             with directory as descriptor:
                 if fenced_at:
                     sync(descriptor)
-                entry(descriptor, place[1])
+                aside.under_either_name(partial(entry, descriptor), place[1])
         except FileNotFoundError:
             if directory.descriptor is None:
                 return "no_directory"
@@ -173,6 +182,12 @@ class Storage:
         except OSError as error:
             return "off_limits" if error.errno in HOPELESS else "unknown"
         return "present"
+
+    def put_back(self, path: str) -> None:
+        """Gives the file its own name again, if a worker left it aside."""
+        if place := split(path):
+            with Directory(self.root, place[0], self.parts) as descriptor:
+                put_back(descriptor, place[1])
 
     def obstacle(self, path: str) -> str | None:
         """Why an unlink would fail. For a path that is never erased, why one in the root would."""

@@ -12,6 +12,7 @@ from functools import partial
 
 from fence_db.connection import Database
 from fence_db.protocol import volumes
+from unlink_worker import aside
 from unlink_worker.breaker import Breaker
 from unlink_worker.errors import WorkerError
 from unlink_worker.inspection import UPLOAD_SECONDS
@@ -88,7 +89,7 @@ class Surveyor:
 class Search:
     storage: Storage
     skips_unreadable: bool
-    on_file: Callable[[str], None] = lambda _: None
+    on_file: Callable[[str], None] | None = None
     on_progress: Callable[[], None] = lambda: None
 
     def run(self, db: Database, volume: str, mounts_are: volumes.Mounts) -> None:
@@ -127,9 +128,10 @@ class Search:
         if found.is_symlink():
             if (target := _target(self._root, found.path)) is not None:
                 self._links[path] = target.decode()
-            self._note_files_behind(found.path)
+            if self.on_file:
+                self._note_files_behind(found.path)
         elif not found.is_dir():
-            self.on_file(path)
+            self._note_file(found.path)
         elif found.name not in _OF_THE_FILE_SYSTEM:
             self._unlisted.append(found.path)
 
@@ -139,7 +141,12 @@ class Search:
             self.on_progress()
             for name in names:
                 with suppress(UnicodeDecodeError):
-                    self.on_file(self._path(os.path.join(parent, name)))
+                    self._note_file(os.path.join(parent, name))
+
+    def _note_file(self, absolute: bytes) -> None:
+        """A backup may have caught it aside."""
+        if self.on_file:
+            self.on_file(self._path(absolute.replace(b"/" + aside.PREFIX, b"/")))
 
     def _path(self, absolute: bytes) -> str:
         return absolute.removeprefix(self._root).lstrip(b"/").decode()

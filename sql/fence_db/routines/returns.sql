@@ -9,7 +9,7 @@ create or replace function erased_at(paths text[]) returns table (
 begin
     return query
     select id, installation_id, lease_expires_at, present, artifact_bytes, artifact_sha256,
-        case when (select is_trial()) then date_part('epoch', created_at) + 60 end
+        trial_until(created_at, (select is_trial()))
     from unnest(paths) present, file_key(present) key, lateral (
         select *, every(deletion_outcome is not null or last_error_class = 'file_returned' is true)
             over (partition by artifact_sha256) as is_unexpected
@@ -28,6 +28,7 @@ create or replace function reopen(worker text, job_ids text[]) returns integer
 language plpgsql as $$
 declare
     events owed_audit[];
+    paths text[];
 begin
     with reopened as (
         update artifact_deletion_jobs job
@@ -43,13 +44,12 @@ begin
         returning job_event(
             job, gen_random_uuid()::text, 'artifact.deletion_job.reopened', false, worker,
             jsonb_build_object('errorClass', last_error_class)
-        ) as event
+        ) as event, storage_path
     )
-    select coalesce(array_agg(event), '{}') into events from reopened;
+    select coalesce(array_agg(event), '{}'), array_agg(storage_path) into events, paths from reopened;
     with revived as (
-        delete from ended_claims where path_key = any(array(
-            select own_keys(storage_path) from artifact_deletion_jobs where id = any(job_ids)
-        )) returning *
+        delete from ended_claims
+        where path_key = any(array(select own_keys(path) from unnest(paths) path)) returning *
     )
     insert into former_claims select * from revived;
     perform audit(events);

@@ -24,12 +24,13 @@ def wait_for(condition, what, interval=0.02):
     return shell.wait_for(condition, what, timeout=PATIENCE, interval=interval)
 
 
-def failing_syscall(name, how, only=None):
+def failing_syscall(name, how, only=None, trace=os.devnull):
     """The words before a command, so that the kernel interface itself reports the fault.
 
-    `only` limits it to calls on that directory.
+    `only` limits it to calls on that directory, or that name a file so. strace counts each
+    thread's calls apart, so `when=` cannot choose one call of a worker.
     """
-    quiet = ["-D", "-f", "-o", os.devnull, *(["-P", only] if only else [])]
+    quiet = ["-D", "-f", "-o", trace, *(["-P", only] if only else [])]
     return [program("strace"), *quiet, "-e", f"trace={name}", "-e", f"inject={name}:{how}"]
 
 

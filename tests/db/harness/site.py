@@ -20,6 +20,7 @@ from tests.support.proxy import Proxy
 
 MARKER = ".deletion-cutover-root"
 WITNESS = ".deletion-cutover-witness"
+ASIDE = ".deletion-cutover-aside."
 REASON = "Litigation is pending"
 
 # Where a worker can be parked: a step's statement, and which way its traffic is held up.
@@ -41,6 +42,10 @@ def refused(*sqlstates, doing="the statement"):
             pytest.fail(f"{doing} failed with {error.sqlstate}: {error}")
     else:
         pytest.fail(f"{doing} was not refused")
+
+
+def aside_name(job):
+    return ASIDE + os.path.basename(job.path)
 
 
 def call(connection, function, *arguments):

@@ -13,6 +13,8 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from tests.db.harness.site import ASIDE
+
 _IN_DELETE, _IN_Q_OVERFLOW = 0x200, 0x4000
 _EVENT = struct.Struct("iIII")
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -60,6 +62,7 @@ class Witness:
         for number, path in enumerate(self._paths):
             inode = os.stat(self._link(number))
             gone = inode.st_nlink == 1
+            assert gone or os.path.exists(self._root / path), "a kept file is not at its path"
             unlinks[path] = Moment(inode.st_ctime, self._noticed[path]) if gone else None
         return unlinks
 
@@ -78,7 +81,7 @@ class Witness:
             offset += _EVENT.size + length
             self._overflowed |= bool(mask & _IN_Q_OVERFLOW)
             if mask & _IN_DELETE:
-                name = events[offset - length : offset].rstrip(b"\0").decode()
+                name = events[offset - length : offset].rstrip(b"\0").decode().removeprefix(ASIDE)
                 self._noticed[f"{self._directories[watch]}/{name}"] = now
 
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fence_db.protocol.batches import Job
-from unlink_worker.batch_size import LARGEST, BatchSize
+from unlink_worker.batch_size import LARGEST, SMALLEST, BatchSize
 
 
 def settle_on(fenced_seconds, each_unlink):
@@ -33,11 +33,11 @@ def test_a_slow_volume_with_one_directory_keeps_no_hold_waiting_for_a_second():
 
 
 @settings(derandomize=True, deadline=None)
-@given(claimed=st.integers(0, 2 * LARGEST), wanted=st.integers(0, 2 * LARGEST))
+@given(claimed=st.integers(0, 2 * LARGEST), wanted=st.integers(SMALLEST, LARGEST))
 def test_a_claim_is_divided_whole_into_batches_near_the_size(claimed, wanted):
     jobs = [Job(str(n), str(n % 7), None, f"{n % 50}/{n}", 0, "", None, "") for n in range(claimed)]
     size = BatchSize()
-    size.limit_to(wanted)
+    size.jobs = wanted
     batches = size.divide(jobs)
     assert sorted(job for batch in batches for job in batch) == sorted(jobs)
     assert all(0 < len(batch) <= min(1.5 * size.jobs, LARGEST) for batch in batches)
