@@ -47,29 +47,27 @@ def test_d40_an_upload_at_the_last_moment_is_kept(site, call, how):
     assert site.outcomes([job]) == ["deleted" if call == "unlinkat" else "available"]
 
 
-def test_d40_a_file_that_a_crash_left_aside_replaces_no_upload(site):
+@pytest.mark.parametrize("as_on_nfs", [False, True])
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_d40_a_file_that_a_crash_left_aside_replaces_no_upload(site, as_on_nfs, is_taken):
     (job,) = site.queue()
-    worker = killed_at_the_unlink(site, job)
-    upload(site.root / job.path)
-    site.settle(worker, "--yes")
-    site.drain()
-    assert (site.root / job.path).read_bytes() == UPLOAD
-    assert site.causes([job]) == ["file_differs"]
-
-
-def test_d05_a_file_is_put_back_where_the_file_system_lacks_the_flag_as_nfs_does(site):
-    (job,) = site.queue()
-    worker = killed_at_the_unlink(site, job)
+    file, worker = site.root / job.path, killed_at_the_unlink(site, job)
     assert site.settle(worker).json["fences"][0]["file"] == "present"
     assert beside(site, job) == [aside_name(job)]
-    site.settle(worker, "--yes", prefix=failing_syscall("renameat2", "error=EINVAL:when=1"))
-    assert site.kept([job]) == [job]
+    if is_taken:
+        upload(file)
+    no_flag = failing_syscall("renameat2", "error=EINVAL", file.parent) if as_on_nfs else []
+    site.settle(worker, "--yes", prefix=no_flag)
+    assert beside(site, job) == [aside_name(job)] * is_taken + [file.name]
+    assert file.read_bytes() == UPLOAD * is_taken
 
 
-def test_d05_a_fence_stays_until_its_file_is_put_back(site):
+@pytest.mark.parametrize(("call", "when"), [("renameat2", 1), ("statx", 2)])
+def test_d05_a_fence_stays_until_its_file_is_put_back(site, call, when):
     (job,) = site.queue()
     worker = killed_at_the_unlink(site, job)
-    refusal = site.settle(worker, "--yes", prefix=failing_syscall(RENAME, "error=EIO"), exits=1)
+    failing = failing_syscall(call, f"error=EIO:when={when}", aside_name(job))
+    refusal = site.settle(worker, "--yes", prefix=failing, exits=1)
     assert ("EIO" in refusal.text, len(site.unresolved())) == (True, 1)
 
 
@@ -109,7 +107,28 @@ def test_d14_no_job_erases_a_file_that_is_aside(site):
 
 
 @pytest.mark.parametrize("error", ["ENOSPC", "EDQUOT"])
-def test_d43_a_disk_too_full_for_another_name_still_drains(site, error):
+def test_d43_a_disk_too_full_for_another_name_costs_no_attempt_and_no_fence(site, error):
     jobs = site.queue(count=3)
-    site.drain(prefix=failing_syscall(RENAME, f"error={error}", (site.root / jobs[0].path).parent))
-    assert (beside(site, jobs[0]), site.outcomes(jobs)) == ([], ["deleted"] * 3)
+    full = failing_syscall(RENAME, f"error={error}", (site.root / jobs[0].path).parent)
+    worker = site.start_worker(prefix=full)
+    assert "too full" in worker.wait_event("waiting", reason="VolumeFailing")["message"]
+    worker.stop()
+    assert (site.kept(jobs), site.unresolved()) == (jobs, [])
+    assert {site.job(job).attempt_count for job in jobs} == {0}
+
+
+def test_d05_a_file_that_a_crash_left_with_both_names_loses_both(site):
+    (job,) = site.queue()
+    file = site.root / job.path
+    os.link(file, file.with_name(aside_name(job)))
+    site.drain()
+    assert (beside(site, job), site.outcomes([job])) == ([], ["deleted"])
+
+
+def test_d43_a_volume_that_turns_read_only_with_a_file_aside_needs_no_person(site):
+    (job,) = site.queue()
+    read_only = failing_syscall("unlinkat,renameat2", "error=EROFS:when=1..4", aside_name(job))
+    worker = site.start_worker(prefix=read_only)
+    worker.wait_event("waiting", reason="VolumeFailing")
+    worker.stop()
+    assert (site.kept([job]), site.unresolved(), site.job(job).attempt_count) == ([job], [], 0)

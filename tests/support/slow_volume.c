@@ -13,6 +13,7 @@
 #include <fuse_lowlevel.h>
 #include <linux/fuse.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -73,10 +74,13 @@ static int open_file(Path path, File *file) { return create_file(path, 0, file);
 static int close_file(Path path, File *file) { return RESULT(close(file->fh)); }
 static int remove_file(Path path) { return RESULT(unlink(BELOW(path))); }
 static int make_directory(Path path, mode_t mode) { return RESULT(mkdir(BELOW(path), mode)); }
-static int move(Path from, Path to, unsigned how) { return RESULT(rename(BELOW(from), BELOW(to))); }
 static int get_space(Path path, struct statvfs *answer) { return RESULT(statvfs(".", answer)); }
 /* The wait stands for the server's flush. A real one would hold up every other request. */
 static int flush_file(Path path, int data_only, File *file) { return 0; }
+
+static int move(Path from, Path to, unsigned how) {
+    return RESULT(renameat2(AT_FDCWD, BELOW(from), AT_FDCWD, BELOW(to), how));
+}
 
 static const struct fuse_operations OPERATIONS = {
     .init = init, .getattr = get_attributes, .readlink = read_link, .create = create_file,

@@ -9,8 +9,11 @@ import ctypes
 import errno
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import sha256
 from typing import TypeVar
+
+from unlink_worker.obstacles import Entry, entry_if_any
 
 T = TypeVar("T")
 
@@ -31,31 +34,36 @@ def under_either_name(call: Callable[[bytes], T], name: bytes) -> tuple[bytes, T
         return name_of(name), call(name_of(name))
 
 
-def move(directory: int, name: bytes) -> bytes:
-    """Returns the name to look at next."""
-    try:
+def move(directory: int, name: bytes, file: Entry) -> None:
+    if file.links > 1:
+        # Between two links to one file, a rename does nothing.
+        _drop_second_link(directory, name)
+    # NFS also says this of a rename that it has done, if it had to ask twice.
+    with suppress(FileNotFoundError):
         os.rename(name, name_of(name), src_dir_fd=directory, dst_dir_fd=directory)
-    except FileNotFoundError:
-        # NFS also says this of a rename that it has done, if it had to ask twice.
-        pass
-    except OSError as error:
-        # Erasing is the cure for a full disk, which takes no upload either.
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return name
-        raise
-    return name_of(name)
 
 
 def move_back(directory: int, name: bytes) -> bool:
-    """False if no file is aside, or if a later upload has the name."""
-    if not os.access(name_of(name), os.F_OK, dir_fd=directory, follow_symlinks=False):
+    """Says whether a file was aside. It stays there if a later upload has the name."""
+    if not entry_if_any(directory, name_of(name)):
         return False
-    if not _RENAMEAT2(directory, name_of(name), directory, name, _NO_REPLACE):
-        return True
-    if (code := ctypes.get_errno()) == errno.EEXIST:
-        return False
-    if code != errno.EINVAL:
-        raise OSError(code, "renameat2 failed")
-    # NFS lacks the flag, and says so only after the kernel has found the name free.
-    os.rename(name_of(name), name, src_dir_fd=directory, dst_dir_fd=directory)
+    if _RENAMEAT2(directory, name_of(name), directory, name, _NO_REPLACE):
+        # NFS lacks the flag. But a link replaces nothing either.
+        if (code := ctypes.get_errno()) not in (errno.EINVAL, errno.EEXIST):
+            raise OSError(code, "renameat2 failed")
+        with suppress(FileExistsError):
+            os.link(
+                name_of(name),
+                name,
+                src_dir_fd=directory,
+                dst_dir_fd=directory,
+                follow_symlinks=False,
+            )
+        _drop_second_link(directory, name)
     return True
+
+
+def _drop_second_link(directory: int, name: bytes) -> None:
+    second = entry_if_any(directory, name_of(name))
+    if second and (first := entry_if_any(directory, name)) and first.inode == second.inode:
+        os.unlink(name_of(name), dir_fd=directory)

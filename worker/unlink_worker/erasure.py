@@ -14,11 +14,14 @@ from typing import NamedTuple
 from fence_db.protocol.batches import Attempt, Job
 from unlink_worker import aside
 from unlink_worker.inspection import Inspection
-from unlink_worker.obstacles import Entry, entry
+from unlink_worker.obstacles import Entry, entry, entry_if_any
 from unlink_worker.relay import Relay
 from unlink_worker.storage import HOPELESS, Directory, Place, Storage, error_name, put_back, sync
 
 READ_ONLY = "The volume is read-only."
+_FULL = "The volume is too full to rename the file."
+# After any other error, the server may have done what was asked.
+_CHANGED_NOTHING = {errno.EROFS: READ_ONLY, errno.ENOSPC: _FULL, errno.EDQUOT: _FULL}
 
 # A hold waits for 2 s. What the unlinks leave of that must fit a few calls that hang.
 _PATIENCE = 0.25
@@ -107,24 +110,39 @@ def _unlink(
         put_back(descriptor, name)
         return Attempt(job, "untried")
     except OSError as error:
-        with suppress(OSError):
-            put_back(descriptor, name)
-        is_there = os.access(name, os.F_OK, dir_fd=descriptor)
-        if error.errno == errno.ENOENT:
-            return Attempt(job, "untried" if is_there else "missing")
-        # Unlike other errors, this one says that the server changed nothing.
-        if error.errno == errno.EROFS and is_there:
-            return Attempt(job, "retry", READ_ONLY)
-        return Attempt(job, "uncertain", f"The unlink failed with {error_name(error)}.")
+        return _after_error(job, descriptor, name, error)
 
 
 def _unlink_aside(descriptor: int, name: bytes, found: bytes, file: Entry, deadline: float) -> bool:
-    moved = aside.move(descriptor, name) if found == name else found
+    if found == name:
+        aside.move(descriptor, name, file)
     # The time is checked again, since the calls so far may have hung.
-    if not entry(descriptor, moved).is_renamed(file) or time.monotonic() > deadline:
+    if not entry(descriptor, aside.name_of(name)).is_renamed(file) or time.monotonic() > deadline:
         return False
-    os.unlink(moved, dir_fd=descriptor)
+    os.unlink(aside.name_of(name), dir_fd=descriptor)
     return True
+
+
+def _after_error(job: Job, descriptor: int, name: bytes, error: OSError) -> Attempt:
+    with suppress(OSError):
+        _put_back_once_writable(descriptor, name)
+        is_there = entry_if_any(descriptor, name)
+        if error.errno == errno.ENOENT:
+            return Attempt(job, "untried" if is_there else "missing")
+        if is_there and error.errno in _CHANGED_NOTHING:
+            return Attempt(job, "retry", _CHANGED_NOTHING[error.errno])
+    return Attempt(job, "uncertain", f"The unlink failed with {error_name(error)}.")
+
+
+def _put_back_once_writable(descriptor: int, name: bytes) -> None:
+    """While it waits it counts as a call that hangs, so only its own file stays fenced."""
+    while True:
+        try:
+            return put_back(descriptor, name)
+        except OSError as error:
+            if error.errno != errno.EROFS:
+                raise
+        time.sleep(_PATIENCE)
 
 
 def _sync(step: _Step) -> _Step:

@@ -56,6 +56,14 @@ def entry(directory: int, name: bytes, *, cached: bool = False) -> Entry:
     return Entry._make((*fields, changed * 10**9 + changed_ns, modified * 10**9 + modified_ns))
 
 
+def entry_if_any(directory: int, name: bytes) -> Entry | None:
+    """Unlike os.access, it takes no other error for an absence."""
+    try:
+        return entry(directory, name)
+    except FileNotFoundError:
+        return None
+
+
 def is_mount_point(directory: int, name: bytes) -> bool:
     return entry(directory, name, cached=True).is_mount_point
 
