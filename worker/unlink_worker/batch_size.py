@@ -13,6 +13,8 @@ _TARGET_SECONDS = 0.02
 _LONGEST_SECONDS = 0.9
 # A directory's files go one after another, however many directories go side by side.
 _UNLINKS_IN_A_ROW = 30
+# From here on it pays to take a few files from each of many directories.
+_SLOW_UNLINK = 0.002
 # On a busy machine, smaller batches would only make it busier.
 _WORTHWHILE = 100
 
@@ -21,17 +23,20 @@ class BatchSize:
     def __init__(self) -> None:
         self.jobs = SMALLEST
         self._quickest_settling = self._last_fenced = _LONGEST_SECONDS
+        self._each_unlink = 0.0
 
     @property
     def to_claim(self) -> int:
-        """About a second's work. A network volume soon forgets what the inspection looked up."""
-        batches = max(int(1 / self._last_fenced), 1) if self.jobs >= _WORTHWHILE else 1
+        """About two seconds' work. A network volume soon forgets what the inspection looked up."""
+        batches = max(int(2 / self._last_fenced), 1) if self.jobs >= _WORTHWHILE else 1
         return min(batches * self.jobs, 2 * LARGEST)
 
     def divide(self, claimed: list[Job]) -> list[list[Job]]:
-        """Into even batches, each with as few tenants and directories as can be."""
+        """Into even batches, each with few tenants and directories, unless the volume is slow."""
         jobs = sorted(claimed, key=lambda job: (job.installation, job.path))
         count = max(round(len(jobs) / self.jobs), ceil(len(jobs) / LARGEST))
+        if self._each_unlink > _SLOW_UNLINK:
+            return [jobs[n::count] for n in range(count)]
         return [jobs[n * len(jobs) // count : (n + 1) * len(jobs) // count] for n in range(count)]
 
     def learn_reading(self, jobs: int) -> None:
@@ -42,6 +47,7 @@ class BatchSize:
         self, jobs: int, *, beginning: float, erasing: float, settling: float, each_unlink: float
     ) -> None:
         """From how many seconds each part of a batch took."""
+        self._each_unlink = each_unlink
         self._quickest_settling = min(self._quickest_settling, settling)
         # A distant database or a slow volume costs this much however small the batch.
         unavoidable = self._quickest_settling + _UNLINKS_IN_A_ROW * each_unlink

@@ -13,7 +13,9 @@ from typing import NamedTuple, Self
 # From statx(2). Python has no wrapper, and lstat does not show a file's attributes.
 _STATX = ctypes.CDLL(None, use_errno=True).statx
 _FIELDS, _Answer = struct.Struct("=8xQII4xH2xQQ48xqI4xqI"), ctypes.c_char * 256
-_NO_FOLLOW, _NO_CACHE, _BASIC_FIELDS = 0x100, 0x2000, 0x7FF
+_NO_FOLLOW, _NO_CACHE = 0x100, 0x2000
+# Only those of an Entry. Asking for the access time too would cost a call to the server.
+_WANTED = 0x3CF
 _IMMUTABLE_OR_APPEND_ONLY, _MOUNT_POINT = 0x30, 0x2000
 _CAP_FOWNER = 1 << 3
 
@@ -50,7 +52,7 @@ class Entry(NamedTuple):
 def entry(directory: int, name: bytes, *, cached: bool = False) -> Entry:
     """Like lstat, but past a network mount's cache, since another node may just have written."""
     answer, flags = _Answer(), _NO_FOLLOW if cached else _NO_FOLLOW | _NO_CACHE
-    if _STATX(directory, name, flags, _BASIC_FIELDS, answer):
+    if _STATX(directory, name, flags, _WANTED, answer):
         raise OSError(ctypes.get_errno(), "statx failed")
     *fields, changed, changed_ns, modified, modified_ns = _FIELDS.unpack_from(answer)
     return Entry._make((*fields, changed * 10**9 + changed_ns, modified * 10**9 + modified_ns))

@@ -31,7 +31,7 @@ from unlink_worker.witness import Witness
 _DRAIN_SECONDS = 50
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5.0
 # For calls to a volume that makes them wait.
-_MOST_THREADS = 256
+_MOST_THREADS = 512
 _FATAL = {"BadDatabaseUrl", "RootReplaced"}
 
 

@@ -41,3 +41,14 @@ def test_a_claim_is_divided_whole_into_batches_near_the_size(claimed, wanted):
     batches = size.divide(jobs)
     assert sorted(job for batch in batches for job in batch) == sorted(jobs)
     assert all(0 < len(batch) <= min(1.5 * size.jobs, LARGEST) for batch in batches)
+
+
+@pytest.mark.parametrize(("each_unlink", "directories"), [(0.0001, 50), (0.03, 100)])
+def test_a_slow_volumes_batch_takes_a_few_files_from_every_directory(each_unlink, directories):
+    jobs = [Job(str(n), "", None, f"{n // 10:03}/{n}", 0, "", None, "") for n in range(1000)]
+    size = BatchSize()
+    size.learn(SMALLEST, beginning=0.01, erasing=0.1, settling=0.002, each_unlink=each_unlink)
+    size.jobs = LARGEST
+    assert [len({job.path[:3] for job in batch}) for batch in size.divide(jobs)] == [
+        directories
+    ] * 2
