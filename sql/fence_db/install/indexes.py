@@ -24,6 +24,8 @@ _INDEXES = {
     "deletion_cutover_hold_tenant_idx": (
         "public.legal_holds (deletion_cutover.tenant_name(tenant_id)) where active"
     ),
+    # The application's begin would read every active hold for each job.
+    "deletion_cutover_hold_login_idx": "public.legal_holds (lower(tenant_id)) where active",
     # By the statistics no fence is open, so the planner finds 0104's two indexes equally cheap, and
     # may read the wrong one whole for each job. A hash index is always estimated below both.
     "deletion_cutover_fence_job_idx": (

@@ -39,6 +39,7 @@ _ANY_STRAY_HOLD = """
 """
 
 _ANY_DUE_SOON = """
+    set local enable_seqscan = off;
     select exists (
         select from public.artifact_deletion_jobs job
         where status = 'available' and available_at < now() + interval '2 seconds'

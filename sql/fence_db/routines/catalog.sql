@@ -4,8 +4,8 @@
 --
 -- With row_security off, a read that a policy would filter fails instead. The planner settings keep
 -- every statement a lookup by key, whatever the statistics say. Functions in SQL are left out, so
--- that the planner can inline them, and use their caller's settings. So are three small helpers,
--- because pinning costs time on each call.
+-- that the planner can inline them, and use their caller's settings. So are a few helpers that
+-- only our own routines call, because pinning costs time on each call.
 create or replace function pin_settings() returns void language plpgsql as $$
 declare
     routine regprocedure;
@@ -14,7 +14,10 @@ begin
         select pg_proc.oid from pg_proc join pg_language on pg_language.oid = prolang
         where pronamespace = 'deletion_cutover'::regnamespace and lanname = 'plpgsql'
             and provolatile = 'v'
-            and proname not in ('refuse', 'require_fresh_snapshots', 'commit_durably')
+            and proname not in (
+                'refuse', 'require_fresh_snapshots', 'commit_durably', 'admit', 'await_fences',
+                'end_refusals'
+            )
     loop
         execute format(
             'alter function %s set search_path = deletion_cutover, public, pg_temp '

@@ -60,7 +60,7 @@ begin
     loop
         with taken as (
             insert into path_locks (span)
-            select distinct int8range(number, number + 1)
+            select int8range(number, number + 1)
             from unnest(claims), lateral (select span_start(path_key) + own_number) its (number)
             on conflict do nothing returning ctid, span
         )

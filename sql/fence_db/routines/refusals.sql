@@ -128,9 +128,12 @@ end $$;
 create or replace function end_refusals(name text, hold_id text default null) returns void
 language plpgsql as $$
 begin
-    update refusal_slots set answered = memo, answered_in = pg_current_xact_id()
-    from unanswered_slots() taken
-    where refusal_slots.slot = taken.slot and taken.slot > 0 and memo >> 24 = tenant_hash(name);
+    -- Most sites have never refused a hold, and reading the slots is much of a hold's cost.
+    if pg_sequence_last_value('refusal_count') is distinct from 0 then
+        update refusal_slots set answered = memo, answered_in = pg_current_xact_id()
+        from unanswered_slots() taken
+        where refusal_slots.slot = taken.slot and taken.slot > 0 and memo >> 24 = tenant_hash(name);
+    end if;
     delete from refusals where tenant = name and case
         when hold_id is null then true
         -- Another hold is no reason to forget a deleted one.
