@@ -18,8 +18,8 @@ groups:
   - alert: LegalHoldRefused
     annotations:
       runbook_url: docs/runbook.md#legalholdrefused
-      summary: '{{ $labels.namespace }}/{{ $labels.cutover }} has a legal hold that
-        protects nothing: refused, deleted or on no account.'
+      summary: '{{ $labels.namespace }}/{{ $labels.cutover }} paused a tenant: a legal
+        hold or a change of owner did not take effect.'
     expr: max by (namespace, cutover) (unlink_tenants_paused{reason="hold_refused"})
       > 0
     labels:

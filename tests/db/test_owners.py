@@ -419,3 +419,22 @@ def test_d12_one_tenants_locked_row_does_not_get_anothers_hold_refused(site):
         assert site.outcomes([job, *others]) == ["leased"] + ["deleted"] * 3
     site.wait_until_empty()
     worker.stop()
+
+
+@pytest.mark.parametrize("first", ["transfer", "uninstall"])
+def test_d47_an_uninstall_and_a_reinstall_at_one_moment_still_share_their_logins(site, first):
+    (job,), later = site.queue(), site.tenant("newco")
+    earlier, other = job.tenant.installation_id, site.connect("web")
+    statements.upsert_repository(site.web, "moved", earlier, "acme")
+    writes = [
+        lambda web: statements.upsert_repository(web, "moved", later.installation_id, "newco"),
+        lambda web: statements.uninstall(web, earlier),
+    ][:: 1 if first == "transfer" else -1]
+    with site.web.transaction():
+        writes[0](site.web)
+        second = site.background.submit(writes[1], other)
+        site.wait_until_blocked(other, second)
+    second.result()
+    seed.add_hold(site.web, "newco")
+    site.drain()
+    assert site.causes([job]) == ["legal_hold"]

@@ -4,7 +4,8 @@ import pytest
 
 from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
-from tests.support import seed
+from tests.support import application, seed
+from tests.support.application import statements
 
 
 def lose_the_memos(site):
@@ -128,3 +129,37 @@ def test_d31_a_hold_that_lands_after_a_crash_casts_no_doubt_on_new_fences(lone_s
         site.drain()
     assert site.kept(others) == []
     assert "globex" not in site.paused_tenants()
+
+
+@pytest.mark.parametrize("change", ["transfer", "rename", "reinstall"])
+def test_d45_a_refused_change_of_owner_pauses_the_tenant_until_a_person_resumes(site, change):
+    (stuck, *jobs), heir = site.queue(count=3), site.tenant("globex")
+    fence, tenant = site.fence(stuck), stuck.tenant
+    site.wait_for_fences_up_to("100 ms")
+    if change == "reinstall":
+        statements.uninstall(site.web, tenant.installation_id)
+    move = "update repositories set installation_id = %s where id = %s"
+    with refused():
+        if change == "rename":
+            application.rename(site.web, tenant, "renamed")
+        else:
+            site.web.execute(move, [heir.installation_id, tenant.repository_id])
+    fence.finish()
+    seed.release_hold(site.web, seed.add_hold(site.web, "acme"))
+    site.drain()
+    assert (site.kept(jobs), site.paused_tenants()["acme"]) == (jobs, "change_refused")
+
+    site.resume("--tenant=acme")
+    site.drain()
+    assert site.kept(jobs) == []
+
+
+def test_d31_a_hold_on_an_uninstalled_account_that_times_out_pauses_it(site):
+    (job,) = site.queue()
+    site.fence(job)
+    statements.uninstall(site.web, job.tenant.installation_id)
+    site.let_the_trial_end()
+    site.web.execute("set statement_timeout = '1s'")
+    with refused("57014"):
+        seed.add_hold(site.web, "acme")
+    assert site.paused_tenants() == {"acme": "hold_refused"}

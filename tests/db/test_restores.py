@@ -168,3 +168,26 @@ def test_d42_a_returned_file_that_cannot_be_compared_is_reported_by_its_size(sit
         directory.symlink_to(directory.rename(site.folder / "another disk"))
     site.drain(prefix=obeying_permissions())
     assert site.causes([job]) == ["file_returned"]
+
+
+@pytest.mark.parametrize("earlier_job", ["waits", "is dismissed"])
+def test_d39_an_earlier_job_neither_hides_nor_erases_a_file_that_returns(site, earlier_job):
+    (first,), globex = site.queue(), site.tenant("globex")
+    seed.add_artifact(site.web, globex, first.path)
+    site.drain()
+    if earlier_job == "is dismissed":
+        site.decide("dismiss", "--cause=storage_path_still_referenced", "--yes")
+    second = seed.add_job(site.web, globex, first.path)
+    site.web.execute("delete from artifacts")
+    worker = site.start_worker()
+    wait_for(lambda: site.outcomes([second]) == ["deleted"], "the file to go")
+
+    seed.write_files(site.root, [first.path])
+    seed.add_hold(site.web, "globex")
+    if earlier_job == "is dismissed":
+        site.decide("retry", "--cause=dismissed", "--yes")
+    site.wake_jobs()
+    wait_for(lambda: site.causes([first]) in (["legal_hold"], [None]), "the earlier job's turn")
+    worker.stop()
+    site.drain()
+    assert site.causes([first, second]) == ["legal_hold", "file_returned"]

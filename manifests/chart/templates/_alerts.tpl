@@ -23,7 +23,7 @@ groups:
         expr: max by (namespace, cutover) (unlink_tenants_paused{reason="hold_refused"}) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $name }} has a legal hold that protects nothing: refused, deleted or on no account."
+          summary: "{{ $name }} paused a tenant: a legal hold or a change of owner did not take effect."
           runbook_url: {{ printf "%s#legalholdrefused" $runbook | quote }}
 
       - alert: UnlinkFencesUnknown

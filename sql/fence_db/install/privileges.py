@@ -11,6 +11,7 @@ SEQUENCES = "all sequences in schema deletion_cutover"
 _PARENTS = "installations repositories release_runs"
 _CLAIMS = f"artifacts artifact_deletion_jobs {_PARENTS}"
 _GUARDED = f"legal_holds {_CLAIMS}"
+_REFUSED = "legal_holds installations repositories"
 _HISTORY = "former_names former_homes former_runs former_claims"
 JOB_PROGRESS = """
     status available_at attempt_count lease_owner lease_expires_at completed_at deletion_outcome
@@ -81,8 +82,9 @@ NEEDS = [
     Need("app", "select", "symlinks", "Find a file's other paths", writers_of=_PARENTS),
     Need("app", "update", "artifact_deletion_jobs", "Lock a deleted run's jobs", "available_at",
          writers_of="release_runs"),
-    Need("app", "select update", SEQUENCES, "Remember a refused hold", writers_of="legal_holds"),
-    Need("app", "select update", "refusal_slots", "End its pause", writers_of="legal_holds"),
+    Need("app", "select update", SEQUENCES, "Remember a refusal", writers_of=_REFUSED),
+    Need("app", "select", "refusal_slots", "Remember a refusal", writers_of=_REFUSED),
+    Need("app", "update", "refusal_slots", "End its pause", writers_of="legal_holds"),
     Need("app", "select delete", "refusals slow_fences", "End its pause", writers_of="legal_holds"),
     Need("app", "select", "installations repositories cloud_schema_migrations",
          "Find a hold's account", writers_of="legal_holds"),

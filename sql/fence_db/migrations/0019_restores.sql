@@ -3,7 +3,8 @@ alter table witness add vouched_at timestamptz;
 
 alter table refusals drop constraint refusals_reason_check, add check (
     reason in (
-        'hold_refused', 'hold_maybe_refused', 'hold_unconfirmed', 'hold_deleted', 'hold_unmatched'
+        'hold_refused', 'hold_maybe_refused', 'hold_unconfirmed', 'hold_deleted', 'hold_unmatched',
+        'change_refused'
     )
 );
 

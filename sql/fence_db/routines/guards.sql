@@ -56,6 +56,18 @@ begin
     end if;
 end $$;
 
+-- For a change that would give these installations' files a new name. A hold under that name does
+-- not reach them if it is refused, and the application may never send it again. So they are paused.
+create or replace function await_or_pause(tokens uuid[], owners text[]) returns void
+language plpgsql as $$
+begin
+    perform await_or_refuse(tokens);
+exception when sqlstate 'B4401' or query_canceled then
+    perform remember_refusal(change_of(name))
+    from (select distinct name from unnest(owners) owner, logins_of(owner) name) names;
+    raise;
+end $$;
+
 -- The unresolved fences on these installations' files, for which no hold under `name` would wait.
 create or replace function fences_unaware_of(name text, owners text[]) returns setof uuid
 language sql stable as $$
@@ -75,13 +87,13 @@ begin
     -- The application's guard comes next, and refuses while either login has a fence of its own.
     perform stop_fences(installation)
     from unnest(renamed || array(select installations_named(new_name))) installation;
-    perform await_or_refuse(array(
+    perform await_or_pause(array(
         select token from artifact_unlink_fences
         where tenant_key in (lower(old.account_login), lower(new.account_login))
             and settled_at is null
         union all
         select * from fences_unaware_of(new_name, renamed)
-    ));
+    ), case when new_name <> '' then array[old.id] end);
     return new;
 end $$;
 
@@ -89,8 +101,9 @@ create or replace function guard_transfer() returns trigger language plpgsql as 
 begin
     perform require_fresh_snapshots();
     perform stop_fences(old.installation_id);
+    perform pg_advisory_xact_lock_shared(leaving_lock(old.installation_id));
     perform join_if_reinstalled(old.installation_id, new.installation_id);
-    perform await_or_refuse(array(
+    perform await_or_pause(array(
         select token from open_fences(), (
             select tenant_name(account_login) from installations where id = old.installation_id
         ) leaving (name)
@@ -98,7 +111,7 @@ begin
             old.id in (select repository from fenced_claims(job_id))
             and not knows_owners(token, new.installation_id, null)
         end
-    ));
+    ), array[old.installation_id]);
     return new;
 end $$;
 

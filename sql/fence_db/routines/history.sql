@@ -112,12 +112,28 @@ begin
     return null;
 end $$;
 
--- Ownership ends with the file.
-create or replace function forget_claims(erased text[]) returns void language plpgsql as $$
+-- Ownership ends with the file. But if it came back, a job that is still on its path would erase it
+-- before any search had revived the claims. So there they last.
+create or replace function end_claims(erased text[]) returns void language plpgsql as $$
+declare
+    awaited text[] := array(
+        select path from unnest(erased) path where exists (
+            select from artifact_deletion_jobs
+            where file_key(storage_path) = file_key(path) and deletion_outcome is null offset 0
+        )
+    );
 begin
+    perform remember(array(
+        select job_claims(storage_path, installation_id, repository_id, release_run_id)
+        from unnest(awaited) path, lateral (
+            select * from artifact_deletion_jobs
+            where file_key(storage_path) = file_key(path) and completed_at = now() offset 0
+        ) job
+    ));
     with ended as (
-        delete from former_claims
-        where path_key = any(array(select path_key(path) from unnest(erased) path)) returning *
+        delete from former_claims where path_key = any(array(
+            select path_key(path) from unnest(erased) path where path <> all(awaited)
+        )) returning *
     )
     insert into ended_claims select * from ended;
 end $$;

@@ -7,10 +7,10 @@ declare
 begin
     perform require_fresh_snapshots();
     perform commit_durably();
-    if new.tenant_id is distinct from old.tenant_id or not old.active then
-        perform note_stray_hold(new) where is_stray(holder);
-    end if;
     begin
+        if new.tenant_id is distinct from old.tenant_id or not old.active then
+            perform note_stray_hold(new) where is_stray(holder);
+        end if;
         -- From here on no batch fences this tenant's files, so its fences can only drain.
         perform pg_advisory_xact_lock(boardreadyops_hold_unlink_lock_key(holder));
         if not await_fences(array(select token from open_fences() where tenant = holder)) then
@@ -23,6 +23,7 @@ begin
         end if;
     -- A writer whose own timeout is shorter than the wait was refused by the fence all the same.
     exception when sqlstate 'B4401' or query_canceled or lock_not_available then
+        perform nextval('refusal_count');
         perform remember_refusal(holder);
         raise;
     end;

@@ -18,10 +18,11 @@
 --    8. paths           Begin tries. A new artifact or job waits, and excludes no other.
 --    9. owners          Begin tries each name and installation. A hold waits 5 s for its name.
 --                       A rename, a transfer or a deletion waits for its installation, shared.
+--                       A transfer and an uninstall then wait for the leaving lock.
 --   10. 0117's account, 0118's row, and parent rows
 --                       An audit row tries the parents, and is owed if that fails or 0117 applies.
 --                       Writing what is owed tries the audit lock, and waits for one account.
---   11. the slots' lock A refused hold takes it, and rolls back at once.
+--   11. the slots' lock A refused hold or change takes it, and rolls back at once.
 --   12. rows of refusal_slots, refusals and slow_fences
 --                       A hold that lands and a tenant's resume wait. Recording skips locked ones.
 --
@@ -75,6 +76,12 @@ end $$;
 -- By installation, since one may have no name. And an open transfer then keeps no hold waiting.
 create or replace function owner_lock(installation text) returns bigint language sql immutable as $$
     select hashtextextended('deletion_cutover/owner:' || installation, 0)
+$$;
+
+-- Or a transfer and the uninstall of the installation that it leaves could pass each other unseen.
+create or replace function leaving_lock(installation text) returns bigint
+language sql immutable as $$
+    select hashtextextended('deletion_cutover/leaving:' || installation, 0)
 $$;
 
 -- No fence begins on this installation's files until the caller's transaction ends.

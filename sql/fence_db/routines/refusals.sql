@@ -1,4 +1,4 @@
--- Remembering that a hold was refused, so that its tenant's deletion stays paused.
+-- Remembering that a hold or a change of owner was refused, so that the tenant stays paused.
 --
 -- The refused transaction rolls back, and only a sequence outlives a rollback. So it writes a memo
 -- into one of 32 sequences, the slots. A worker soon copies the memos into the table `refusals`,
@@ -11,6 +11,11 @@
 -- A memo is these 40 bits, followed by 24 random ones that tell two refusals of a tenant apart.
 create or replace function tenant_hash(tenant text) returns bigint language sql immutable as $$
     select hashtextextended(tenant, 0) >> 24
+$$;
+
+-- What a refused change is remembered under. No tenant's name starts with a space.
+create or replace function change_of(tenant text) returns text language sql immutable as $$
+    select ' ' || tenant
 $$;
 
 create or replace function unanswered_slots() returns table (slot integer, memo bigint)
@@ -30,7 +35,6 @@ end $$;
 create or replace function remember_refusal(tenant text) returns void language plpgsql as $$
 begin
     perform pg_advisory_xact_lock(slots_lock());
-    perform nextval('refusal_count');
     -- The tenant's own slot, or else a free one, or else slot 0.
     perform setval(
         (
@@ -67,8 +71,10 @@ begin
     select array_agg(memo >> 24) filter (where slot > 0), bool_or(slot = 0)
     into hashes, overflowed from unanswered_slots() where slots is null or slot = any(slots);
     if hashes is not null then
-        return query select tenant, 'hold_refused' from known_tenants() tenant
-        where tenant_hash(tenant) = any(hashes);
+        return query select tenant, reason from known_tenants() tenant, lateral (
+            values (tenant, 'hold_refused'), (change_of(tenant), 'change_refused')
+        ) refusal (remembered, reason)
+        where tenant_hash(remembered) = any(hashes);
     end if;
     if overflowed or crashed then
         return query select tenant, 'hold_maybe_refused' from (
@@ -138,7 +144,7 @@ begin
         when hold_id is null then true
         -- Another hold is no reason to forget a deleted one.
         when reason = 'hold_deleted' then id = derived_id(hold_id, name)::uuid
-        else reason <> 'hold_unmatched'
+        else reason not in ('hold_unmatched', 'change_refused')
     end;
     delete from slow_fences where tenant = name;
 end $$;

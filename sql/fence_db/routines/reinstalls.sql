@@ -17,13 +17,15 @@ begin
         joined := array[leaving, taker] || array(select namesakes_of(leaving));
         perform stop_fences(installation) from unnest(joined) installation;
         names := array(select logins_of(leaving) union select logins_of(taker));
-        perform await_or_refuse(array(select fences_unaware_of(unnest(names), joined))) where waits;
+        perform await_or_pause(array(select fences_unaware_of(unnest(names), joined)), joined)
+        where waits;
         perform add_names(joined, names);
     end if;
 end $$;
 
 create or replace function join_takers() returns trigger language plpgsql as $$
 begin
+    perform pg_advisory_xact_lock(leaving_lock(new.id));
     perform join_if_reinstalled(new.id, taker) from (
         select distinct (select installation_id from repositories where id = repository_id)
         from former_homes where installation_id = new.id

@@ -1,7 +1,7 @@
 -- Taking back the record of an erasure, when the file is on the volume after all: a backup was put
 -- back, or a subtree that was taken for missing has returned.
 
--- The erased jobs on these paths, unless an artifact or a job expects their content there again.
+-- The erased jobs on these paths, unless an artifact or a later job expects their content there.
 create or replace function erased_at(paths text[]) returns table (
     job_id text, installation text, lease timestamptz, path text, bytes integer, sha256 text,
     trial_until float8
@@ -11,16 +11,19 @@ begin
     select id, installation_id, lease_expires_at, present, artifact_bytes, artifact_sha256,
         trial_until(created_at, (select is_trial()))
     from unnest(paths) present, file_key(present) key, lateral (
-        select *, every(deletion_outcome is not null or last_error_class = 'file_returned' is true)
-            over (partition by artifact_sha256) as is_unexpected
+        select *, max(created_at) filter (
+            where deletion_outcome is null and last_error_class is distinct from 'file_returned'
+        ) over (partition by artifact_sha256) as last_expected_at
         from artifact_deletion_jobs
         where file_key(storage_path) = key and path_key(storage_path) = path_key(present)
             and storage_driver = 'local'
     ) job
-    where deletion_outcome is not null and is_unexpected and not exists (
-        select from artifacts
-        where file_key(storage_path) = key and lower(artifacts.sha256) = artifact_sha256 offset 0
-    );
+    where deletion_outcome is not null and last_expected_at > completed_at is not true
+        and not exists (
+            select from artifacts
+            where file_key(storage_path) = key and lower(artifacts.sha256) = artifact_sha256
+            offset 0
+        );
 end $$;
 
 -- They become dead letters, since someone may have wanted the files back. Their owners return too.

@@ -30,7 +30,7 @@ begin
     select array_agg(event), array_agg(storage_path) filter (where deletion_outcome = 'deleted')
     into events, erased from completed;
     perform audit(events);
-    perform forget_claims(erased);
+    perform end_claims(erased);
     delete from absences where job_id = any(array(
         select key from jsonb_each_text(outcomes) where value = 'deleted' or by_person
     ));

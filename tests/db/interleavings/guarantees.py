@@ -93,6 +93,8 @@ class Guarantees:
         fences = self._unresolved() if sqlstate == "B4401" else self._fenced
         require(sqlstate == expected and fences, f"{guarantee}: {write.name} fails with {sqlstate}")
         self.facts |= {Paused(fact.login) for fact in write.makes if isinstance(fact, Held)}
+        if sqlstate == "B4401":
+            self.facts |= set(map(Paused, write.pauses_if_refused))
 
     def check_fences(self):
         """After every step, so also before each unlink. It reads on a connection of its own."""

@@ -16,6 +16,7 @@ class Write(NamedTuple):
     send: Callable
     makes: tuple = ()
     ends: tuple = ()
+    pauses_if_refused: tuple = ()
 
 
 def statement(name, query, *values, **facts):
@@ -68,13 +69,18 @@ def suspend_as_user(tenant):
 
 
 def rename(tenant, login):
-    heir = Inherits(login, former=tenant.login)
-    return Write("rename", lambda web: application.rename(web, tenant, login), makes=(heir,))
+    return Write(
+        "rename", lambda web: application.rename(web, tenant, login), **_handing_on(tenant, login)
+    )
 
 
 def transfer(tenant, to):
-    heir = Inherits(to.login, former=tenant.login)
-    return statement("transfer", _MOVE, to.installation_id, tenant.repository_id, makes=(heir,))
+    facts = _handing_on(tenant, to.login)
+    return statement("transfer", _MOVE, to.installation_id, tenant.repository_id, **facts)
+
+
+def _handing_on(tenant, heir):
+    return {"makes": (Inherits(heir, former=tenant.login),), "pauses_if_refused": (tenant.login,)}
 
 
 def reinstall(tenant):
