@@ -130,7 +130,7 @@ def test_d10_a_batch_settles_only_its_own_fences_with_the_audited_outcome(site):
     lease.complete()
 
     def settle(worker, token, outcome):
-        job = Job(lease.job_id, *[None] * 6, str(token))
+        job = Job(lease.job_id, *[None] * 8, str(token))
         with Database(site.url("worker"), application_name="test") as db:
             Batches(db, worker).settle([Attempt(job, outcome)])
 

@@ -438,3 +438,30 @@ def test_d47_an_uninstall_and_a_reinstall_at_one_moment_still_share_their_logins
     seed.add_hold(site.web, "newco")
     site.drain()
     assert site.causes([job]) == ["legal_hold"]
+
+
+@pytest.mark.parametrize("held", ["acme", "newco"])
+def test_d47_a_hold_keeps_both_accounts_files_while_news_of_an_uninstall_may_come(site, held):
+    jobs = site.queue() + site.queue("newco")
+    with site.past_the_trial():
+        for job in jobs:
+            statements.upsert_repository(site.web, "moved", job.tenant.installation_id, "any")
+    seed.add_hold(site.web, held)
+    site.drain()
+    assert site.causes(jobs) == ["legal_hold"] * 2
+
+    site.admin.execute("update deletion_cutover.possible_reinstalls set until = now()")
+    site.wake_jobs()
+    site.drain()
+    assert [job.tenant.login for job in site.kept(jobs)] == [held]
+
+
+def test_d11_a_former_login_reaches_a_reinstall_after_an_event_that_named_no_account(site):
+    first = site.tenant("old")
+    seed.add_hold(site.web, "old")
+    for login in "acme", "":
+        application.rename(site.web, first, login)
+    statements.uninstall(site.web, first.installation_id)
+    jobs = site.queue("acme")
+    site.drain()
+    assert site.causes(jobs) == ["legal_hold"]

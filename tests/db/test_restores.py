@@ -1,7 +1,9 @@
 """A volume that goes back in time, alone or together with its database."""
 
+import os
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -191,3 +193,18 @@ def test_d39_an_earlier_job_neither_hides_nor_erases_a_file_that_returns(site, e
     worker.stop()
     site.drain()
     assert site.causes([first, second]) == ["legal_hold", "file_returned"]
+
+
+def test_d40_after_a_restore_a_file_that_is_newer_than_its_job_waits_for_a_person(site):
+    newer, own = jobs = site.queue(count=2)
+    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '5 h'")
+    for job, hours in (newer, 1), (own, 6):
+        os.utime(site.root / job.path, (time.time() - 3600 * hours,) * 2)
+    site.admin.execute("update deletion_cutover.state set epoch = 'another server'")
+    site.resume("--restored")
+    site.drain()
+    assert (site.kept(jobs), site.causes([newer])) == ([newer], ["file_newer"])
+
+    site.decide("retry", "--cause=file_newer", "--yes")
+    site.drain()
+    assert site.kept(jobs) == []

@@ -12,7 +12,7 @@ _PARENTS = "installations repositories release_runs"
 _CLAIMS = f"artifacts artifact_deletion_jobs {_PARENTS}"
 _GUARDED = f"legal_holds {_CLAIMS}"
 _REFUSED = "legal_holds installations repositories"
-_HISTORY = "former_names former_homes former_runs former_claims"
+_HISTORY = "former_names former_homes former_runs former_claims possible_reinstalls"
 JOB_PROGRESS = """
     status available_at attempt_count lease_owner lease_expires_at completed_at deletion_outcome
     last_error_class last_error_message
@@ -51,6 +51,7 @@ NEEDS = [
     Need("worker", "select insert delete", "ended_claims", "Restore them if it returns"),
     Need("worker", "select insert delete", "symlinks", "Find a file's other paths"),
     Need("worker", "select insert update delete", "parked_jobs absences", "Set jobs aside"),
+    Need("worker", "select insert delete", "vouched_files", "Doubt files after a restore"),
     Need("worker", "select insert delete", "lone_absences", "Count absent files"),
     Need("worker", "update", "artifact_deletion_jobs", "Lease and end jobs", JOB_PROGRESS),
     Need("worker", "select insert", "artifact_unlink_fences audit_events", "Fence and audit"),
@@ -88,6 +89,7 @@ NEEDS = [
     Need("app", "select delete", "refusals slow_fences", "End its pause", writers_of="legal_holds"),
     Need("app", "select", "installations repositories cloud_schema_migrations",
          "Find a hold's account", writers_of="legal_holds"),
+    Need("app", "select", "cloud_schema_migrations", "Tell a trial", writers_of="repositories"),
     Need("app", "select", "tenant_pauses crash_canary", "`fence-db hold`"),
     Need("app", "insert", "refusals", "Pause for a hold", writers_of="legal_holds"),
     Need("app", "select insert delete", "owed_audit", "`fence-db hold`"),

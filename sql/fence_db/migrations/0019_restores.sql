@@ -14,3 +14,17 @@ alter table ended_claims replica identity full;
 create index on ended_claims (path_key);
 
 create index on former_homes (installation_id);
+
+-- A restore loses the rows of later uploads. So a file that is newer than a job from before it waits
+-- until a person vouches for it.
+alter table witness add restored_at timestamptz;
+create table vouched_files (job_id text primary key);
+
+-- Installations that may turn out to be one account's, as long as news of an uninstall may come.
+create table possible_reinstalls (
+    installation_id text not null,
+    other_id text not null,
+    until timestamptz not null
+);
+alter table possible_reinstalls replica identity full;
+create index on possible_reinstalls (installation_id);

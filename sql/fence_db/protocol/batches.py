@@ -20,8 +20,9 @@ PROTOCOL = 3
 
 # What a worker saw amiss before the fence. routines/absences.sql weighs it.
 Finding = Literal[
-    "absent", "absent_with_directory", "file_differs", "file_just_written", "file_unreachable"
-]
+    "absent", "absent_with_directory", "file_differs", "file_just_written", "file_newer",
+    "file_unreachable",
+]  # fmt: skip
 
 _CLAIM = f"select * from deletion_cutover.claim_batch(%s, %s, {PROTOCOL})"
 _BEGIN = "select * from deletion_cutover.begin_batch(%s, %s, %s, %s, %s, %s)"
@@ -59,8 +60,9 @@ class Job(NamedTuple):
     path: str
     bytes: int
     sha256: str
-    # Only in a trial: the time up to which a file counts as made for this job.
-    trial_until: float | None
+    queued_at: float
+    in_trial: bool
+    predates_restore: bool
     token: str
 
 

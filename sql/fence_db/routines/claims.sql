@@ -67,17 +67,11 @@ create or replace function is_trial() returns boolean language sql stable as $$
     select min(applied_at) > now() - interval '1 hour' from cloud_schema_migrations
 $$;
 
--- In a trial, the time up to which a file counts as made for its job.
-create or replace function trial_until(queued_at timestamptz, in_trial boolean) returns float8
-language sql stable as $$
-    select case when in_trial then date_part('epoch', queued_at) + 60 end
-$$;
-
 -- `lease` names this claim, so that a begin delayed on the wire cannot fence a later claim's jobs.
 create or replace function claim_batch(worker text, size integer, protocol integer default null)
 returns table (
     job_id text, installation text, lease timestamptz, path text, bytes integer, sha256 text,
-    trial_until float8
+    queued_at float8, in_trial boolean, predates_restore boolean
 ) language plpgsql as $$
 declare
     ids text[] := '{}';
@@ -128,7 +122,9 @@ begin
     perform set_config('lock_timeout', patience, true);
     return query
     select id, installation_id, lease, storage_path, artifact_bytes, artifact_sha256,
-        trial_until(created_at, (select is_trial()))
+        date_part('epoch', created_at), (select is_trial()),
+        created_at < (select restored_at from witness)
+            and not exists (select from vouched_files where vouched_files.job_id = id offset 0)
     from artifact_deletion_jobs where id = any(ids) order by available_at, created_at, id;
 end $$;
 

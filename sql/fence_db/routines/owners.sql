@@ -108,7 +108,15 @@ create or replace function logins_of(subject text) returns setof text language s
         select login
         union all
         select tenant from former_names
-        where subject_id = any(subject || array(select * from installations_named(login)))
+        where subject_id = any(subject || array(
+            select * from installations_named(login)
+            union all
+            -- An event that names no account may have been the last that one heard.
+            select subject_id from former_names earlier where earlier.tenant = login and (
+                select tenant_name(account_login) = '' from installations
+                where id = earlier.subject_id
+            )
+        ))
     ) its (name)
     where name <> ''
 $$;
@@ -117,7 +125,10 @@ $$;
 create or replace function names_of(installation text, repository text) returns setof text
 language sql stable as $$
     select name from (
-        select * from homes_of(installation, repository)
+        select subject from homes_of(installation, repository) home, lateral (
+            select home union all
+            select other_id from possible_reinstalls where installation_id = home and until > now()
+        ) its (subject)
         -- 0.1.0 recorded a transfer as a former name of the repository.
         union all select repository
     ) owner (subject), logins_of(subject) name

@@ -54,6 +54,10 @@ begin
             'B4403'
         );
     else
+        if latched_pause() = 'restored' then
+            update witness set restored_at = now();
+            delete from vouched_files;
+        end if;
         update state set paused = false, epoch = current_epoch();
         update witness set vouched_at = now() where started_late();
     end if;

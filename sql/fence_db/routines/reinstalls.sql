@@ -23,6 +23,18 @@ begin
     end if;
 end $$;
 
+-- Until that news can no longer come, a hold on either keeps the files of both.
+create or replace function note_possible_reinstall(leaving text, taker text) returns void
+language plpgsql as $$
+begin
+    insert into possible_reinstalls
+    select one, other, created_at + interval '3 days'
+    from installations, (values (leaving, taker), (taker, leaving)) pair (one, other)
+    where id = taker and created_at + interval '3 days' > now() and not is_trial() and not exists (
+        select from possible_reinstalls where (installation_id, other_id) = (one, other) offset 0
+    );
+end $$;
+
 create or replace function join_takers() returns trigger language plpgsql as $$
 begin
     perform pg_advisory_xact_lock(leaving_lock(new.id));

@@ -168,6 +168,13 @@ class Site(ExitStack):
             "insert into cloud_schema_migrations values ('0001', now() - interval '2 h')"
         )
 
+    @contextmanager
+    def past_the_trial(self):
+        """Afterwards it is a trial again, so that new files need not wait."""
+        self.let_the_trial_end()
+        yield
+        self.admin.execute("delete from cloud_schema_migrations where version = '0001'")
+
     def wake_jobs(self, but=""):
         """Every deferred job falls due, but those with that error class."""
         deferred = "status = 'available' and available_at > now()"

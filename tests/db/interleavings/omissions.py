@@ -104,7 +104,7 @@ CHECKS = {
         "G5",
         scenarios.hold_against_a_batch_that_stops,
         "unrecorded_refusals",
-        r"where tenant_hash\(tenant\) = any\(hashes\)",
+        r"where tenant_hash\(remembered\) = any\(hashes\)",
     ),
     "the path in a path's lock": Omission(
         "stall", scenarios.writes_on_unrelated_paths, "span_start", "path >> 17 << 16", "0::bigint"

@@ -35,7 +35,7 @@ def test_a_slow_volume_with_one_directory_keeps_no_hold_waiting_for_a_second():
 @settings(derandomize=True, deadline=None)
 @given(claimed=st.integers(0, 2 * LARGEST), wanted=st.integers(SMALLEST, LARGEST))
 def test_a_claim_is_divided_whole_into_batches_near_the_size(claimed, wanted):
-    jobs = [Job(str(n), str(n % 7), None, f"{n % 50}/{n}", 0, "", None, "") for n in range(claimed)]
+    jobs = [Job(str(n), str(n % 7), None, f"{n % 50}/{n}", *[None] * 6) for n in range(claimed)]
     size = BatchSize()
     size.jobs = wanted
     batches = size.divide(jobs)
@@ -45,7 +45,7 @@ def test_a_claim_is_divided_whole_into_batches_near_the_size(claimed, wanted):
 
 @pytest.mark.parametrize(("each_unlink", "directories"), [(0.0001, 50), (0.03, 100)])
 def test_a_slow_volumes_batch_takes_a_few_files_from_every_directory(each_unlink, directories):
-    jobs = [Job(str(n), "", None, f"{n // 10:03}/{n}", 0, "", None, "") for n in range(1000)]
+    jobs = [Job(str(n), "", None, f"{n // 10:03}/{n}", *[None] * 6) for n in range(1000)]
     size = BatchSize()
     size.learn(SMALLEST, beginning=0.01, erasing=0.1, settling=0.002, each_unlink=each_unlink)
     size.jobs = LARGEST
