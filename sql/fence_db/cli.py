@@ -193,7 +193,7 @@ def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restore
         pauses.lift(db, name, by, reason, restored=restored)
     pauses.wake(db, "deletion_paused")
     print("Resumed.")
-    if count := len(pauses.paused_tenants(db)):
+    if count := len({row.tenant for row in pauses.paused_tenants(db)}):
         print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")
     _tell_of_unmatched_holds(db)
 

@@ -465,3 +465,29 @@ def test_d11_a_former_login_reaches_a_reinstall_after_an_event_that_named_no_acc
     jobs = site.queue("acme")
     site.drain()
     assert site.causes(jobs) == ["legal_hold"]
+
+
+def test_d47_a_possible_reinstall_waits_for_the_fences_that_it_gives_a_name(site):
+    (job,), later = site.queue(), site.tenant("newco")
+    statements.upsert_repository(site.web, "moved", job.tenant.installation_id, "acme")
+    site.fence(job)
+    site.let_the_trial_end()
+    site.wait_for_fences_up_to("100 ms")
+    with refused():
+        statements.upsert_repository(site.web, "moved", later.installation_id, "newco")
+
+
+@pytest.mark.parametrize("second_is", ["acme", "acme-inc"])
+def test_d47_a_reinstall_reaches_all_the_accounts_earlier_installations(site, second_is):
+    (job,), second, third = site.queue(), site.tenant(second_is), site.tenant("newco")
+    statements.uninstall(site.web, job.tenant.installation_id)
+    givers = [second] if second_is == "acme" else [job.tenant, second]
+    if second_is != "acme":
+        statements.uninstall(site.web, second.installation_id)
+    with site.past_the_trial():
+        for giver in givers:
+            for home in giver, third:
+                statements.upsert_repository(site.web, giver.login, home.installation_id, "any")
+    seed.add_hold(site.web, "newco" if second_is == "acme" else second_is)
+    site.drain()
+    assert site.causes([job]) == ["legal_hold"]

@@ -163,3 +163,12 @@ def test_d31_a_hold_on_an_uninstalled_account_that_times_out_pauses_it(site):
     with refused("57014"):
         seed.add_hold(site.web, "acme")
     assert site.paused_tenants() == {"acme": "hold_refused"}
+
+
+def test_d31_no_pause_hides_another_that_the_same_resume_would_end(site):
+    statements.uninstall(site.web, site.tenant().installation_id)
+    site.let_the_trial_end()
+    seed.add_hold(site.web, "acme")
+    site.owner.execute("delete from legal_holds")
+    listed = site.fence_db("hold", "list", "--json").json["paused_tenants"]
+    assert [row["reason"] for row in listed] == ["hold_unmatched", "hold_deleted"]

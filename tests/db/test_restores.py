@@ -4,11 +4,13 @@ import os
 import shutil
 import signal
 import time
+from datetime import timedelta
 
 import pytest
 
 from tests.db.harness.processes import obeying_permissions, wait_for
 from tests.support import seed
+from tests.support.application import statements
 
 pytestmark = pytest.mark.any_version
 
@@ -83,10 +85,11 @@ def test_d26_a_worker_that_saw_nothing_meanwhile_ends_no_pause(lone_site):
     vouched_an_hour_ago(site)
     site.crash_server()
     jobs = site.queue("later")
+    count = "select count from deletion_cutover.witness"
+    before = site.value(count)
     worker.signal(signal.SIGCONT)
-    vouched = "select from deletion_cutover.witness where vouched_at > now() - interval '1 minute'"
     site.place_hold("acme")
-    wait_for(lambda: site.rows(vouched), "the worker to advance the witness")
+    wait_for(lambda: site.value(count) > before, "the worker to advance the witness")
     assert (site.fence_db("status", "--json").json["paused"], site.kept(jobs)) == ("restored", jobs)
 
 
@@ -195,16 +198,51 @@ def test_d39_an_earlier_job_neither_hides_nor_erases_a_file_that_returns(site, e
     assert site.causes([first, second]) == ["legal_hold", "file_returned"]
 
 
-def test_d40_after_a_restore_a_file_that_is_newer_than_its_job_waits_for_a_person(site):
-    newer, own = jobs = site.queue(count=2)
-    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '5 h'")
-    for job, hours in (newer, 1), (own, 6):
-        os.utime(site.root / job.path, (time.time() - 3600 * hours,) * 2)
-    site.admin.execute("update deletion_cutover.state set epoch = 'another server'")
-    site.resume("--restored")
-    site.drain()
-    assert (site.kept(jobs), site.causes([newer])) == ([newer], ["file_newer"])
+def restore_to(site, ago):
+    """As the database is after a promotion or a point-in-time restore."""
+    with site.admin.transaction():
+        site.admin.execute("update deletion_cutover.state set epoch = 'another server'")
+        site.admin.execute("update deletion_cutover.witness set vouched_at = now() - %s", [ago])
 
-    site.decide("retry", "--cause=file_newer", "--yes")
+
+@pytest.mark.parametrize("way_out", ["retry", "adopt"])
+def test_d40_after_a_restore_a_file_that_was_written_meanwhile_waits_for_a_person(site, way_out):
+    tenant = site.tenant()
+    paths = replaced, _, known = seed.add_artifacts(site.web, [tenant], 3)
+    seed.write_files(site.root, paths)
+    site.unlink_worker("storage", "adopt", "--no-uploads")
+    for path, hours in zip(paths, [1, 6, 1], strict=True):
+        os.utime(site.root / path, (time.time() - 3600 * hours,) * 2)
+    backdate = "update artifacts set uploaded_at = now() - interval '6 h' where storage_path <> %s"
+    site.admin.execute(backdate, [known])
+    restore_to(site, timedelta(hours=3))
+    site.drain(exits=None)
+    site.resume("--restored")
+
+    statements.remove_result(site.web, tenant.run_id)
+    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '5 h'")
+    assert "file_newer" in site.drain().text
+    assert [path for path in paths if (site.root / path).exists()] == [replaced]
+
+    if way_out == "retry":
+        site.decide("retry", "--cause=file_newer", "--yes")
+    else:
+        site.unlink_worker("storage", "adopt", "--replace", "--no-uploads")
+        site.wake_jobs()
     site.drain()
-    assert site.kept(jobs) == []
+    assert not (site.root / replaced).exists()
+
+
+def test_d41_after_a_restore_no_file_goes_before_a_new_search_for_symlinks(site):
+    (first,), globex = site.queue(), site.tenant("globex")
+    site.start_worker()
+    site.wait_until_empty()
+    wait_for(lambda: site.value("select vouched_at from deletion_cutover.witness"), "the witness")
+    restore_to(site, timedelta(0))
+    (job,) = site.queue(first.tenant)
+    directory, name = os.path.split(job.path)
+    (site.root / "link").symlink_to(directory)
+    seed.add_artifact(site.web, globex, f"link/{name}")
+    site.resume("--restored")
+    wait_for(lambda: site.causes([job]) != [None] or not site.kept([job]), "the job's turn")
+    assert site.causes([job]) == ["storage_path_still_referenced"]

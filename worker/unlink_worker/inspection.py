@@ -22,7 +22,8 @@ _SECONDS, _SMALL_PATIENCE, _LARGE_PATIENCE = 10.0, 3.0, 80.0
 _SMALL = 1 << 17
 # How long after its file an upload's row may come.
 UPLOAD_SECONDS = 900
-_CLOCKS_DIFFER = 60
+# In a trial, a file counts as made for its job until this long after it.
+_TRIAL_SECONDS = 60
 # This many absent files, with none between them that is there, are a run even in full directories.
 _RUN = 8
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -119,21 +120,19 @@ def _compare(job: Job, opened: int, now: float) -> _Seen:
     # No time can stand in for the digest, since renaming a directory changes no file's.
     if job.bytes and _digest(opened, job.bytes) != job.sha256:
         return "file_differs"
-    if _may_get_a_row(file, job, now):
+    return _doubt(file, job, now) or file
+
+
+def _doubt(file: os.stat_result, job: Job, now: float) -> Finding | None:
+    """It may be an upload of the same content, whose row is yet to come or was lost."""
+    if job.in_trial and file.st_mtime <= job.queued_at + _TRIAL_SECONDS:
+        return None
+    # No copy can set the inode's change time back.
+    if (file.st_mtime if job.in_trial else file.st_ctime) > now - UPLOAD_SECONDS:
         return "file_just_written"
-    # It may be an upload of the same content, whose row the restore lost.
-    return "file_newer" if job.predates_restore and _is_newer(file, job) else file
-
-
-def _is_newer(file: os.stat_result, job: Job) -> bool:
-    return file.st_mtime > job.queued_at + _CLOCKS_DIFFER
-
-
-def _may_get_a_row(file: os.stat_result, job: Job, now: float) -> bool:
-    """It may be an upload of the same content. No copy can set the inode's change time back."""
-    if job.in_trial:
-        return file.st_mtime > now - UPLOAD_SECONDS and _is_newer(file, job)
-    return file.st_ctime > now - UPLOAD_SECONDS
+    if any(since <= file.st_mtime <= until for since, until in job.doubted_times or ()):
+        return "file_newer"
+    return None
 
 
 def _digest(opened: int, size: int) -> str:

@@ -54,7 +54,8 @@ class Surveyor:
             if volume != self._volume:
                 self._is_known = volumes.is_surveyed(db, volume)
                 self._volume, self._running, self._due_at = volume, None, 0
-            if not self._running and time.monotonic() >= self._due_at:
+            needs_search = volumes.needs_search(db)
+            if not self._running and (needs_search or time.monotonic() >= self._due_at):
                 self._running = spawn(partial(self._survey, db, volume))
                 if not self._due_at and wait([self._running], _PATIENCE).not_done:
                     log("surveying", erasing_meanwhile=self._is_known)
@@ -71,7 +72,7 @@ class Surveyor:
             if not self._is_known and volumes.is_surveyed(db, volume):
                 self._on_news()
                 self._is_known = True
-            return self._is_known
+            return self._is_known and not needs_search
 
     def _survey(self, lanes_db: Database, volume: str) -> float:
         """Returns how long to rest."""

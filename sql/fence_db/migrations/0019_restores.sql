@@ -15,10 +15,11 @@ create index on ended_claims (path_key);
 
 create index on former_homes (installation_id);
 
--- A restore loses the rows of later uploads. So a file that is newer than a job from before it waits
--- until a person vouches for it.
-alter table witness add restored_at timestamptz;
-create table vouched_files (job_id text primary key);
+-- What a restore may have lost: the symlinks that a search had found, and the rows of files that
+-- were written at these times. A vouched file is known to be its artifact's own.
+alter table witness add needs_search boolean not null default false;
+create table lost_times (since timestamptz primary key, until timestamptz not null);
+create table vouched_files (artifact_id text primary key);
 
 -- Installations that may turn out to be one account's, as long as news of an uninstall may come.
 create table possible_reinstalls (

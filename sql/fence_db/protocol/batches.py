@@ -62,7 +62,8 @@ class Job(NamedTuple):
     sha256: str
     queued_at: float
     in_trial: bool
-    predates_restore: bool
+    # Spans in which an upload to this path may have lost its row to a restore.
+    doubted_times: list[list[float]] | None
     token: str
 
 

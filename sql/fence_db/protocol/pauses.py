@@ -25,14 +25,15 @@ _WAKE = "select deletion_cutover.wake(%s) as more"
 _UNPARK = "select deletion_cutover.unpark() as woken"
 _RECORD_REFUSALS = "select deletion_cutover.record_refusals()"
 
-# Of a tenant's refusals, the widest, or else the most certain.
+# Every reason, since one resume ends them all. The widest comes first, and then the most certain.
 _PAUSED = """
-    select tenant, 'requested' as reason from deletion_cutover.tenant_pauses
-    union all (
-        select distinct on (tenant) tenant, reason from deletion_cutover.standing_refusals()
-        order by tenant, reason = 'hold_unmatched' desc, reason = 'hold_refused' desc, reason desc
-    )
-    order by tenant, reason
+    select * from (
+        select tenant, 'requested' as reason from deletion_cutover.tenant_pauses
+        union
+        select tenant, reason from deletion_cutover.standing_refusals()
+    ) pauses
+    order by tenant, reason = 'requested', reason = 'hold_unmatched' desc,
+        reason = 'hold_refused' desc, reason desc
 """
 
 
@@ -58,7 +59,7 @@ def lift(
                 "the database was restored, copied or promoted, and may have lost holds. "
                 "Check that, then resume with --restored",
             )
-        db.run(_RESUME, [tenant, by, reason])
+        db.run(_RESUME, [tenant, by, reason], timeout=120 if restored else 10)
 
 
 def wake(db: Database, deferral: str) -> None:

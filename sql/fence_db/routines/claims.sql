@@ -71,11 +71,12 @@ $$;
 create or replace function claim_batch(worker text, size integer, protocol integer default null)
 returns table (
     job_id text, installation text, lease timestamptz, path text, bytes integer, sha256 text,
-    queued_at float8, in_trial boolean, predates_restore boolean
+    queued_at float8, in_trial boolean, doubted_times float8[]
 ) language plpgsql as $$
 declare
     ids text[] := '{}';
     more text[];
+    lost float8[];
     patience text := current_setting('lock_timeout');
 begin
     perform require_fresh_snapshots();
@@ -120,12 +121,15 @@ begin
         exit when cardinality(more) < 100;
     end loop;
     perform set_config('lock_timeout', patience, true);
+    select array_agg(array[date_part('epoch', since), date_part('epoch', until)]) into lost
+    from lost_times;
     return query
     select id, installation_id, lease, storage_path, artifact_bytes, artifact_sha256,
         date_part('epoch', created_at), (select is_trial()),
-        created_at < (select restored_at from witness)
-            and not exists (select from vouched_files where vouched_files.job_id = id offset 0)
-    from artifact_deletion_jobs where id = any(ids) order by available_at, created_at, id;
+        case when lost is not null and not exists (
+            select from vouched_files where artifact_id = job.artifact_id offset 0
+        ) then lost end
+    from artifact_deletion_jobs job where id = any(ids) order by available_at, created_at, id;
 end $$;
 
 -- The application's claim is one statement, so a single bad job fails it for all. This leases a

@@ -25,8 +25,9 @@ begin
             update artifact_deletion_jobs
             set status = 'available', available_at = now(), attempt_count = 0, completed_at = null
             where id = any(chosen);
-            insert into vouched_files select unnest(chosen) where cause = 'file_newer'
-            on conflict do nothing;
+            insert into vouched_files
+            select artifact_id from artifact_deletion_jobs
+            where id = any(chosen) and cause = 'file_newer' on conflict do nothing;
         when 'dismissed' then
             update artifact_deletion_jobs
             set status = 'dead_letter', completed_at = now(), last_error_class = 'dismissed',

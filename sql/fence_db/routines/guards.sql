@@ -103,7 +103,6 @@ begin
     perform stop_fences(old.installation_id);
     perform pg_advisory_xact_lock_shared(leaving_lock(old.installation_id));
     perform join_if_reinstalled(old.installation_id, new.installation_id);
-    perform note_possible_reinstall(old.installation_id, new.installation_id);
     perform await_or_pause(array(
         select token from open_fences(), (
             select tenant_name(account_login) from installations where id = old.installation_id

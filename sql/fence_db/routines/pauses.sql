@@ -54,12 +54,8 @@ begin
             'B4403'
         );
     else
-        if latched_pause() = 'restored' then
-            update witness set restored_at = now();
-            delete from vouched_files;
-        end if;
+        perform accept_restore() where latched_pause() = 'restored';
         update state set paused = false, epoch = current_epoch();
-        update witness set vouched_at = now() where started_late();
     end if;
     insert into pause_log (action, tenant, actor, reason)
     values ('resume', tenant_name(login), actor, why);

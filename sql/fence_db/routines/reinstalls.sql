@@ -1,38 +1,41 @@
 -- An uninstalled account hears of no rename. So an installation that is made later and takes one of
 -- its repositories may be the same account's, and each gets the other's names. The news of the
--- uninstall may come last: GitHub delivers it up to three days late.
+-- uninstall may come last: GitHub delivers it up to three days late. Until then they share their
+-- names for the time being.
 
 create or replace function join_if_reinstalled(leaving text, taker text, waits boolean default true)
 returns void language plpgsql as $$
 declare
+    is_certain boolean;
+    news_due_by timestamptz;
     joined text[];
     names text[];
 begin
-    perform from installations earlier, installations later
+    select earlier.suspended_at <= due, due into is_certain, news_due_by
+    from installations earlier, installations later,
+        lateral (select later.created_at + interval '3 days') news (due)
     where (earlier.id, later.id) = (leaving, taker)
-        and earlier.suspended_at <= later.created_at + interval '3 days'
         and tenant_name(earlier.account_login) <> tenant_name(later.account_login);
-    if found then
-        perform require_fresh_snapshots();
-        joined := array[leaving, taker] || array(select namesakes_of(leaving));
-        perform stop_fences(installation) from unnest(joined) installation;
-        names := array(select logins_of(leaving) union select logins_of(taker));
-        perform await_or_pause(array(select fences_unaware_of(unnest(names), joined)), joined)
-        where waits;
-        perform add_names(joined, names);
+    if (is_certain or news_due_by > now() and not is_trial()) is not true then
+        return;
     end if;
-end $$;
 
--- Until that news can no longer come, a hold on either keeps the files of both.
-create or replace function note_possible_reinstall(leaving text, taker text) returns void
-language plpgsql as $$
-begin
-    insert into possible_reinstalls
-    select one, other, created_at + interval '3 days'
-    from installations, (values (leaving, taker), (taker, leaving)) pair (one, other)
-    where id = taker and created_at + interval '3 days' > now() and not is_trial() and not exists (
-        select from possible_reinstalls where (installation_id, other_id) = (one, other) offset 0
+    perform require_fresh_snapshots();
+    joined := array(
+        select one from unnest(array[leaving, taker]) one
+        union select namesakes_of(leaving) union select namesakes_of(taker)
     );
+    perform stop_fences(installation) from unnest(joined) installation;
+    names := array(select logins_of(leaving) union select logins_of(taker));
+    perform await_or_pause(array(select fences_unaware_of(unnest(names), joined)), joined)
+    where waits;
+    if is_certain then
+        perform add_names(joined, names);
+    else
+        insert into possible_reinstalls
+        select one, other, news_due_by from unnest(joined) one, unnest(array[leaving, taker]) other
+        except select * from possible_reinstalls where installation_id = any(joined);
+    end if;
 end $$;
 
 create or replace function join_takers() returns trigger language plpgsql as $$

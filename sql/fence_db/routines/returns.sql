@@ -4,12 +4,12 @@
 -- The erased jobs on these paths, unless an artifact or a later job expects their content there.
 create or replace function erased_at(paths text[]) returns table (
     job_id text, installation text, lease timestamptz, path text, bytes integer, sha256 text,
-    queued_at float8, in_trial boolean, predates_restore boolean
+    queued_at float8, in_trial boolean, doubted_times float8[]
 ) language plpgsql as $$
 begin
     return query
     select id, installation_id, lease_expires_at, present, artifact_bytes, artifact_sha256,
-        date_part('epoch', created_at), (select is_trial()), false
+        date_part('epoch', created_at), (select is_trial()), null::float8[]
     from unnest(paths) present, file_key(present) key, lateral (
         select *, max(created_at) filter (
             where deletion_outcome is null and last_error_class is distinct from 'file_returned'

@@ -58,9 +58,23 @@ begin
     if found then
         update state set epoch = 'rewound';
     end if;
-    update witness set count = count + 1, protections = standing, vouched_at = now()
+    update witness set count = count + 1, protections = standing,
+        vouched_at = case when latched_pause() = 'restored' then vouched_at else now() end
     where forced or protections <> standing;
     return (select count from witness);
+end $$;
+
+-- A person has checked the holds. But an upload since the backup may have replaced another's file
+-- with the same content, and lost its row. An upload's row can come 15 min after its file.
+create or replace function accept_restore() returns void language plpgsql as $$
+declare
+    lost_since timestamptz := (select vouched_at - interval '15 minutes' from witness);
+begin
+    insert into lost_times select lost_since, now() where lost_since is not null
+    on conflict do nothing;
+    insert into vouched_files select id from artifacts where uploaded_at >= lost_since
+    on conflict do nothing;
+    update witness set vouched_at = now(), needs_search = true;
 end $$;
 
 -- `stored` maps parts to a count that each has stored.
@@ -82,6 +96,9 @@ declare
 begin
     perform commit_durably();
     update witness set parts = parts || stored;
+    -- A copy's files may have the time of the copying.
+    delete from lost_times;
+    delete from vouched_files;
     update state set epoch = 'rewound' where went_back;
     return went_back;
 end $$;
@@ -114,7 +131,7 @@ begin
     if marked_volume is distinct from (select volume from state) then
         return;
     end if;
-    update witness set parts = (
+    update witness set needs_search = false, parts = (
         select jsonb_object_agg(part, case
             when mounts_are <> 'seen' and part = any(seen_mounts) then greatest(parts -> part, '0')
             when parts ? part then parts -> part

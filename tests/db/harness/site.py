@@ -283,8 +283,9 @@ class Site(ExitStack):
         return self.fence_db("resume", "--by", "responder", *arguments, login="worker", **options)
 
     def paused_tenants(self):
+        """Each one's first reason."""
         listed = self.fence_db("hold", "list", "--json").json["paused_tenants"]
-        return {row["tenant"]: row["reason"] for row in listed}
+        return {row["tenant"]: row["reason"] for row in reversed(listed)}
 
     def crash_server(self):
         self.server.stop(signal.SIGQUIT)

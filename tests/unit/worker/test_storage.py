@@ -17,7 +17,7 @@ ERASABLE = {"root/x", "root/a/x", "root/a/b/x"}
 
 def erase(root, paths, deadline=math.inf):
     storage = Storage(str(root))
-    jobs = [Job(path, "", None, path, 0, "", math.inf, True, False, "") for path in paths]
+    jobs = [Job(path, "", None, path, 0, "", math.inf, True, None, "") for path in paths]
     try:
         seen = Inspector(storage, 4).inspect(jobs)
         set_aside = {job: why for job, why in seen.findings.items() if why.startswith("file_")}
@@ -85,6 +85,6 @@ def test_a_file_waits_until_its_upload_is_a_quarter_of_an_hour_old(tmp_path):
     for minutes, finding in (14, "file_just_written"), (16, None):
         storage = Storage(str(tmp_path / "root"))
         storage.clock_lags["."] = -60 * minutes
-        seen = Inspector(storage, 4).inspect([Job("x", "", None, "x", 0, "", 0, False, False, "")])
+        seen = Inspector(storage, 4).inspect([Job("x", "", None, "x", 0, "", 0, False, None, "")])
         os.close(storage.root)
         assert seen.findings.get("x") == finding
