@@ -491,3 +491,16 @@ def test_d47_a_reinstall_reaches_all_the_accounts_earlier_installations(site, se
     seed.add_hold(site.web, "newco" if second_is == "acme" else second_is)
     site.drain()
     assert site.causes([job]) == ["legal_hold"]
+
+
+def test_d47_a_reinstall_is_linked_although_both_logins_are_blank_at_the_time(site):
+    earlier, (job,) = site.tenant(), site.queue("newco")
+    seed.add_hold(site.web, "acme")
+    for tenant in earlier, job.tenant:
+        application.rename(site.web, tenant, "")
+    statements.uninstall(site.web, earlier.installation_id)
+    for tenant in earlier, job.tenant:
+        statements.upsert_repository(site.web, "moved", tenant.installation_id, "any")
+    application.rename(site.web, job.tenant, "newco")
+    site.drain()
+    assert site.causes([job]) == ["legal_hold"]

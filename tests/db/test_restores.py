@@ -205,16 +205,16 @@ def restore_to(site, ago):
         site.admin.execute("update deletion_cutover.witness set vouched_at = now() - %s", [ago])
 
 
-@pytest.mark.parametrize("way_out", ["retry", "adopt"])
-def test_d40_after_a_restore_a_file_that_was_written_meanwhile_waits_for_a_person(site, way_out):
+@pytest.mark.parametrize(("uploaded", "way_out"), [("6 h", "retry"), ("2 h", "adopt")])
+def test_d40_after_a_restore_a_file_that_was_written_meanwhile_waits(site, uploaded, way_out):
     tenant = site.tenant()
     paths = replaced, _, known = seed.add_artifacts(site.web, [tenant], 3)
     seed.write_files(site.root, paths)
     site.unlink_worker("storage", "adopt", "--no-uploads")
     for path, hours in zip(paths, [1, 6, 1], strict=True):
         os.utime(site.root / path, (time.time() - 3600 * hours,) * 2)
-    backdate = "update artifacts set uploaded_at = now() - interval '6 h' where storage_path <> %s"
-    site.admin.execute(backdate, [known])
+    backdate = "update artifacts set uploaded_at = now() - %s::interval where storage_path <> %s"
+    site.admin.execute(backdate, [uploaded, known])
     restore_to(site, timedelta(hours=3))
     site.drain(exits=None)
     site.resume("--restored")
@@ -224,10 +224,14 @@ def test_d40_after_a_restore_a_file_that_was_written_meanwhile_waits_for_a_perso
     assert "file_newer" in site.drain().text
     assert [path for path in paths if (site.root / path).exists()] == [replaced]
 
+    site.unlink_worker("storage", "adopt", "--replace", "--no-uploads")
+    site.wake_jobs()
+    assert "file_newer" in site.drain().text
+
     if way_out == "retry":
         site.decide("retry", "--cause=file_newer", "--yes")
     else:
-        site.unlink_worker("storage", "adopt", "--replace", "--no-uploads")
+        site.unlink_worker("storage", "adopt", "--times-lost", "--no-uploads")
         site.wake_jobs()
     site.drain()
     assert not (site.root / replaced).exists()

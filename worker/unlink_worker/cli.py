@@ -153,9 +153,13 @@ def adopt(
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="No artifact lies where it cannot look.")
     ] = False,
+    times_lost: Annotated[
+        bool, typer.Option("--times-lost", help="Doubt no file for being as new as a restore.")
+    ] = False,
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
     from fence_db.protocol import volumes
+    from fence_db.protocol.witness import forget_lost_times
     from unlink_worker import counts, marker, survey, witness
     from unlink_worker.uploads import Uploads
 
@@ -172,6 +176,8 @@ def adopt(
     root.load_parts(db)
     has_paused = replace and witness.accept(db, root, volume)
     witness.stamp(db, root, volume)
+    if times_lost:
+        forget_lost_times(db)
     print("The database knows this volume.")
     if has_paused:
         print(

@@ -16,10 +16,10 @@ create index on ended_claims (path_key);
 create index on former_homes (installation_id);
 
 -- What a restore may have lost: the symlinks that a search had found, and the rows of files that
--- were written at these times. A vouched file is known to be its artifact's own.
+-- were written at these times. A vouched file is its artifact's own, unless it was written later.
 alter table witness add needs_search boolean not null default false;
 create table lost_times (since timestamptz primary key, until timestamptz not null);
-create table vouched_files (artifact_id text primary key);
+create table vouched_files (artifact_id text, until timestamptz, primary key (artifact_id, until));
 
 -- Installations that may turn out to be one account's, as long as news of an uninstall may come.
 create table possible_reinstalls (

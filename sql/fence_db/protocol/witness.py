@@ -13,6 +13,7 @@ UNADOPTED = -1
 _ADVANCE = "select deletion_cutover.advance_witness(%s, %s) as count"
 _CONFIRM = "select deletion_cutover.confirm_witness(%s, %s)"
 _ACCEPT = "select deletion_cutover.accept_parts(%s) as paused"
+_FORGET = "delete from deletion_cutover.lost_times; delete from deletion_cutover.vouched_files"
 _CONFIRMED = "select parts from deletion_cutover.witness"
 
 
@@ -28,6 +29,10 @@ def confirm(db: Database, volume: str, stored: Mapping[str, int]) -> None:
 def accept(db: Database, stored: Mapping[str, int]) -> bool:
     """On a person's word. Says whether a part went back in time, which pauses deletion."""
     return bool(db.one(_ACCEPT, [json.dumps(stored)]).paused)
+
+
+def forget_lost_times(db: Database) -> None:
+    db.run(_FORGET, timeout=120)
 
 
 def confirmed(db: Database) -> dict[str, int]:

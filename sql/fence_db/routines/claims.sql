@@ -76,7 +76,6 @@ returns table (
 declare
     ids text[] := '{}';
     more text[];
-    lost float8[];
     patience text := current_setting('lock_timeout');
 begin
     perform require_fresh_snapshots();
@@ -121,14 +120,10 @@ begin
         exit when cardinality(more) < 100;
     end loop;
     perform set_config('lock_timeout', patience, true);
-    select array_agg(array[date_part('epoch', since), date_part('epoch', until)]) into lost
-    from lost_times;
     return query
     select id, installation_id, lease, storage_path, artifact_bytes, artifact_sha256,
         date_part('epoch', created_at), (select is_trial()),
-        case when lost is not null and not exists (
-            select from vouched_files where artifact_id = job.artifact_id offset 0
-        ) then lost end
+        (select * from doubted_times(job.artifact_id) where exists (select from lost_times))
     from artifact_deletion_jobs job where id = any(ids) order by available_at, created_at, id;
 end $$;
 

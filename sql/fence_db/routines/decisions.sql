@@ -26,7 +26,7 @@ begin
             set status = 'available', available_at = now(), attempt_count = 0, completed_at = null
             where id = any(chosen);
             insert into vouched_files
-            select artifact_id from artifact_deletion_jobs
+            select artifact_id, now() from artifact_deletion_jobs
             where id = any(chosen) and cause = 'file_newer' on conflict do nothing;
         when 'dismissed' then
             update artifact_deletion_jobs

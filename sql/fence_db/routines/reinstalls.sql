@@ -15,7 +15,8 @@ begin
     from installations earlier, installations later,
         lateral (select later.created_at + interval '3 days') news (due)
     where (earlier.id, later.id) = (leaving, taker)
-        and tenant_name(earlier.account_login) <> tenant_name(later.account_login);
+        and nullif(tenant_name(earlier.account_login), '')
+            is distinct from tenant_name(later.account_login);
     if (is_certain or news_due_by > now() and not is_trial()) is not true then
         return;
     end if;

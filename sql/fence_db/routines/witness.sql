@@ -72,10 +72,18 @@ declare
 begin
     insert into lost_times select lost_since, now() where lost_since is not null
     on conflict do nothing;
-    insert into vouched_files select id from artifacts where uploaded_at >= lost_since
+    insert into vouched_files
+    select id, uploaded_at + interval '1 minute' from artifacts where uploaded_at >= lost_since
     on conflict do nothing;
     update witness set vouched_at = now(), needs_search = true;
 end $$;
+
+-- Pairs of times, between which a write to this artifact's file would be another's.
+create or replace function doubted_times(artifact text) returns setof float8[]
+language sql stable as $$
+    select array_agg(array[date_part('epoch', greatest(since, own)), date_part('epoch', until)])
+    from lost_times, (select max(until) from vouched_files where artifact_id = artifact) its (own)
+$$;
 
 -- `stored` maps parts to a count that each has stored.
 create or replace function confirm_witness(marked_volume uuid, stored jsonb) returns void
@@ -96,9 +104,6 @@ declare
 begin
     perform commit_durably();
     update witness set parts = parts || stored;
-    -- A copy's files may have the time of the copying.
-    delete from lost_times;
-    delete from vouched_files;
     update state set epoch = 'rewound' where went_back;
     return went_back;
 end $$;
