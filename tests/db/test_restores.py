@@ -250,3 +250,12 @@ def test_d41_after_a_restore_no_file_goes_before_a_new_search_for_symlinks(site)
     site.resume("--restored")
     wait_for(lambda: site.causes([job]) != [None] or not site.kept([job]), "the job's turn")
     assert site.causes([job]) == ["storage_path_still_referenced"]
+
+
+def test_d26_a_snapshot_from_before_the_first_worker_pauses_too(lone_site):
+    lone_site.admin.execute("""
+        update deletion_cutover.witness set vouched_at = null;
+        update deletion_cutover.state set gated_at = now() - interval '1 hour'
+    """)
+    lone_site.crash_server()
+    assert lone_site.fence_db("status", "--json").json["paused"] == "restored"

@@ -32,11 +32,14 @@ create or replace function protections_hash() returns bigint language sql stable
     ) standing (protection)
 $$;
 
+create or replace function last_vouched_at() returns timestamptz language sql stable as $$
+    select coalesce(vouched_at, gated_at) from witness, state
+$$;
+
 -- A snapshot of a running server starts as after a crash. If no witness has advanced since, or
 -- all went back with it, only the time shows that.
 create or replace function started_late() returns boolean language sql stable as $$
-    select has_crashed() and vouched_at < pg_postmaster_start_time() - interval '5 minutes'
-    from witness
+    select has_crashed() and last_vouched_at() < pg_postmaster_start_time() - interval '5 minutes'
 $$;
 
 -- Before a write that would hide it.
@@ -68,7 +71,7 @@ end $$;
 -- with the same content, and lost its row. An upload's row can come 15 min after its file.
 create or replace function accept_restore() returns void language plpgsql as $$
 declare
-    lost_since timestamptz := (select vouched_at - interval '15 minutes' from witness);
+    lost_since timestamptz := last_vouched_at() - interval '15 minutes';
 begin
     insert into lost_times select lost_since, now() where lost_since is not null
     on conflict do nothing;
