@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.db.harness.processes import obeying_permissions, wait_for
+from tests.db.harness.processes import obeying_permissions, wait_for, with_mount
 from tests.support import seed
 from tests.support.application import statements
 
@@ -259,3 +259,33 @@ def test_d26_a_snapshot_from_before_the_first_worker_pauses_too(lone_site):
     """)
     lone_site.crash_server()
     assert lone_site.fence_db("status", "--json").json["paused"] == "restored"
+
+
+def test_d42_files_that_a_mount_buries_on_its_return_do_not_pass_for_missing(site):
+    (disk := site.folder / "disk").mkdir()
+    (point := site.root / "part").mkdir()
+    mounted = {"prefix": with_mount(disk, point)}
+    seed.write_files(disk, ["another"])
+    site.unlink_worker("storage", "adopt", **mounted)
+    seed.write_files(site.root, ["part/upload"])
+    assert "is gone" in site.drain(exits=1).text
+
+    job = seed.add_job(site.web, site.tenant(), "part/upload")
+    assert "Move them onto the mount" in site.drain(exits=1, **mounted).text
+    (point / "upload").rename(disk / "upload")
+    site.unlink_worker("storage", "adopt", **mounted)
+    site.drain(**mounted)
+    assert site.outcomes([job]) == ["deleted"]
+
+
+def test_d40_a_restore_that_only_a_person_knows_of_casts_the_same_doubt(site):
+    (job,) = site.queue()
+    site.unlink_worker("storage", "adopt")
+    site.fence_db("pause", "--by", "responder", login="worker")
+    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '5 h'")
+    site.admin.execute("update deletion_cutover.witness set vouched_at = now() - interval '3 h'")
+    os.utime(site.root / job.path, (time.time() - 3600,) * 2)
+    site.drain(exits=1)
+    site.resume("--restored")
+    site.drain()
+    assert site.causes([job]) == ["file_newer"]

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from fence_db.protocol.witness import ROOT, UNADOPTED
 from unlink_worker.errors import WorkerError
 from unlink_worker.obstacles import Obstacles, entry, is_mount_point
-from unlink_worker.storage import WITNESS, Storage, error_name, sync
+from unlink_worker.storage import WITNESS, Directory, Storage, error_name, sync
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -82,6 +82,16 @@ def as_found(storage: Storage) -> dict[str, int]:
         with _top(storage, part, "read") as top, suppress(FileNotFoundError), _folder(top) as at:
             found[part] = max((count.value for count in _unmerged(at, part)), default=0)
     return found
+
+
+def any_buried(storage: Storage) -> bool:
+    """Whether a part is down, with files in its bare mount point. Its return will hide them."""
+    for part in storage.parts.keys() - {ROOT}:
+        directory = Directory(storage.root, tuple(part.encode().split(b"/")))
+        with suppress(OSError):
+            if not _is_mounted(storage, part) and directory.has_entries():
+                return True
+    return False
 
 
 def adopt(storage: Storage, volume: str, part: str) -> None:

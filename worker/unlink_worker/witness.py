@@ -31,7 +31,17 @@ def require_in_use(db: Database, storage: Storage, volume: str | None) -> None:
     storage.load_parts(db)
     if volume:
         counts.highest(storage, volume)
+    _require_none_buried(db)
     Uploads(storage).require(db, volume)
+
+
+def _require_none_buried(db: Database) -> None:
+    if witness.has_buried_files(db):
+        raise WorkerError(
+            "FilesBuried",
+            "files lay in a mount point while its mount was down, and would now pass for missing. "
+            "Move them onto the mount, then run `unlink-worker storage adopt`",
+        )
 
 
 def accept(db: Database, storage: Storage, volume: str) -> bool:
@@ -114,6 +124,10 @@ class Witness:
         for part in confirmed:
             with _noted_in(faults):
                 seen[part] = counts.read(storage, volume, part)
+        with _noted_in(faults):
+            if faults and counts.any_buried(storage):
+                witness.note_buried_files(db)
+            _require_none_buried(db)
         with _noted_in(faults):
             self._uploads.watch(db, volume)
 

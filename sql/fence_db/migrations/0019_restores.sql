@@ -29,3 +29,6 @@ create table possible_reinstalls (
 );
 alter table possible_reinstalls replica identity full;
 create index on possible_reinstalls (installation_id);
+
+-- A worker saw files in the bare mount point of a part that was down.
+alter table witness add buried_files boolean not null default false;

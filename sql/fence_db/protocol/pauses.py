@@ -59,6 +59,9 @@ def lift(
                 "the database was restored, copied or promoted, and may have lost holds. "
                 "Check that, then resume with --restored",
             )
+        if tenant is None and restored:
+            # It may be a restore that only this person knows of.
+            db.run("update deletion_cutover.state set epoch = 'rewound'")
         db.run(_RESUME, [tenant, by, reason], timeout=120 if restored else 10)
 
 
