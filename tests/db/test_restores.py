@@ -261,24 +261,31 @@ def test_d26_a_snapshot_from_before_the_first_worker_pauses_too(lone_site):
     assert lone_site.fence_db("status", "--json").json["paused"] == "restored"
 
 
-def test_d42_files_that_a_mount_buries_on_its_return_do_not_pass_for_missing(site):
+@pytest.mark.parametrize(("part", "are_lost"), [("part", False), ("", False), ("part", True)])
+def test_d42_files_that_a_mount_buries_on_its_return_do_not_pass_for_missing(site, part, are_lost):
     (disk := site.folder / "disk").mkdir()
-    (point := site.root / "part").mkdir()
-    mounted = {"prefix": with_mount(disk, point)}
+    (point := site.root / part).mkdir(exist_ok=True)
+    mounted, path = {"prefix": with_mount(disk, point)}, os.path.join(part, "upload")
     seed.write_files(disk, ["another"])
     site.unlink_worker("storage", "adopt", **mounted)
-    seed.write_files(site.root, ["part/upload"])
-    assert "is gone" in site.drain(exits=1).text
+    seed.write_files(site.root, [path])
+    seed.add_artifact(site.web, tenant := site.tenant(), path)
+    site.drain(exits=1)
 
-    job = seed.add_job(site.web, site.tenant(), "part/upload")
-    assert "Move them onto the mount" in site.drain(exits=1, **mounted).text
-    (point / "upload").rename(disk / "upload")
-    site.unlink_worker("storage", "adopt", **mounted)
+    job = seed.add_job(site.web, tenant, path)
+    site.web.execute("delete from artifacts")
+    site.unlink_worker("storage", "adopt", "--replace", **mounted)
+    assert "a mount hides uploads" in site.drain(exits=1, **mounted).text
+    if are_lost:
+        site.unlink_worker("storage", "adopt", "--forget-buried", **mounted)
+    else:
+        (point / "upload").rename(disk / "upload")
     site.drain(**mounted)
-    assert site.outcomes([job]) == ["deleted"]
+    assert site.outcomes([job]) == ["missing" if are_lost else "deleted"]
 
 
-def test_d40_a_restore_that_only_a_person_knows_of_casts_the_same_doubt(site):
+@pytest.mark.parametrize("is_first_resumed_by_mistake", [False, True])
+def test_d40_a_restore_that_only_a_person_knows_of_casts_doubt(site, is_first_resumed_by_mistake):
     (job,) = site.queue()
     site.unlink_worker("storage", "adopt")
     site.fence_db("pause", "--by", "responder", login="worker")
@@ -286,6 +293,8 @@ def test_d40_a_restore_that_only_a_person_knows_of_casts_the_same_doubt(site):
     site.admin.execute("update deletion_cutover.witness set vouched_at = now() - interval '3 h'")
     os.utime(site.root / job.path, (time.time() - 3600,) * 2)
     site.drain(exits=1)
+    if is_first_resumed_by_mistake:
+        site.resume()
     site.resume("--restored")
     site.drain()
     assert site.causes([job]) == ["file_newer"]

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from fence_db.protocol.witness import ROOT, UNADOPTED
 from unlink_worker.errors import WorkerError
 from unlink_worker.obstacles import Obstacles, entry, is_mount_point
-from unlink_worker.storage import WITNESS, Directory, Storage, error_name, sync
+from unlink_worker.storage import WITNESS, Storage, error_name, sync
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -84,14 +84,10 @@ def as_found(storage: Storage) -> dict[str, int]:
     return found
 
 
-def any_buried(storage: Storage) -> bool:
-    """Whether a part is down, with files in its bare mount point. Its return will hide them."""
-    for part in storage.parts.keys() - {ROOT}:
-        directory = Directory(storage.root, tuple(part.encode().split(b"/")))
-        with suppress(OSError):
-            if not _is_mounted(storage, part) and directory.has_entries():
-                return True
-    return False
+def parts_down(storage: Storage) -> list[str]:
+    with suppress(OSError):
+        return [part for part in storage.parts if part != ROOT and not _is_mounted(storage, part)]
+    return []
 
 
 def adopt(storage: Storage, volume: str, part: str) -> None:

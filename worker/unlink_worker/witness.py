@@ -14,7 +14,7 @@ from functools import partial
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError
 from fence_db.protocol import pauses, volumes, witness
-from unlink_worker import counts, marker
+from unlink_worker import burials, counts, marker
 from unlink_worker.breaker import Fault
 from unlink_worker.errors import WorkerError
 from unlink_worker.relay import spawn
@@ -31,17 +31,8 @@ def require_in_use(db: Database, storage: Storage, volume: str | None) -> None:
     storage.load_parts(db)
     if volume:
         counts.highest(storage, volume)
-    _require_none_buried(db)
+    burials.require_none(db, storage, write=False)
     Uploads(storage).require(db, volume)
-
-
-def _require_none_buried(db: Database) -> None:
-    if witness.has_buried_files(db):
-        raise WorkerError(
-            "FilesBuried",
-            "files lay in a mount point while its mount was down, and would now pass for missing. "
-            "Move them onto the mount, then run `unlink-worker storage adopt`",
-        )
 
 
 def accept(db: Database, storage: Storage, volume: str) -> bool:
@@ -115,7 +106,11 @@ class Witness:
             # No batch can begin yet, and none may go by a comparison that was not made.
             self.hurry()
             return
-        marker.require(storage, volume)
+        try:
+            marker.require(storage, volume)
+        except WorkerError:
+            burials.note(db, storage, [witness.ROOT])
+            raise
 
         storage.load_parts(db)
         confirmed = storage.parts
@@ -125,9 +120,10 @@ class Witness:
             with _noted_in(faults):
                 seen[part] = counts.read(storage, volume, part)
         with _noted_in(faults):
-            if faults and counts.any_buried(storage):
-                witness.note_buried_files(db)
-            _require_none_buried(db)
+            if faults:
+                burials.note(db, storage, counts.parts_down(storage))
+            else:
+                burials.require_none(db, storage, write=True)
         with _noted_in(faults):
             self._uploads.watch(db, volume)
 

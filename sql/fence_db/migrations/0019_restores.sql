@@ -30,5 +30,5 @@ create table possible_reinstalls (
 alter table possible_reinstalls replica identity full;
 create index on possible_reinstalls (installation_id);
 
--- A worker saw files in the bare mount point of a part that was down.
-alter table witness add buried_files boolean not null default false;
+-- Uploads that a worker saw in the bare mount point of a mount that was down.
+create table buried_files (path text primary key);

@@ -38,11 +38,3 @@ def forget_lost_times(db: Database) -> None:
 def confirmed(db: Database) -> dict[str, int]:
     """Each part, the root first, and the highest count that it is known to have stored."""
     return {ROOT: 0} | dict(db.one(_CONFIRMED).parts)
-
-
-def note_buried_files(db: Database) -> None:
-    db.run("update deletion_cutover.witness set buried_files = true where not buried_files")
-
-
-def has_buried_files(db: Database) -> bool:
-    return bool(db.one("select buried_files from deletion_cutover.witness").buried_files)

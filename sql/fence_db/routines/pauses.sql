@@ -56,7 +56,6 @@ begin
     else
         perform accept_restore() where latched_pause() = 'restored';
         update state set paused = false, epoch = current_epoch();
-        update witness set vouched_at = now();
     end if;
     insert into pause_log (action, tenant, actor, reason)
     values ('resume', tenant_name(login), actor, why);

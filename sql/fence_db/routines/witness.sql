@@ -79,7 +79,7 @@ begin
     insert into vouched_files
     select id, uploaded_at + interval '1 minute' from artifacts where uploaded_at >= lost_since
     on conflict do nothing;
-    update witness set needs_search = true;
+    update witness set vouched_at = now(), needs_search = true;
 end $$;
 
 -- Pairs of times, between which a write to this artifact's file would be another's.
@@ -140,7 +140,6 @@ begin
     if marked_volume is distinct from (select volume from state) then
         return;
     end if;
-    update witness set buried_files = false where mounts_are <> 'seen';
     update witness set needs_search = false, parts = (
         select jsonb_object_agg(part, case
             when mounts_are <> 'seen' and part = any(seen_mounts) then greatest(parts -> part, '0')
