@@ -298,3 +298,16 @@ def test_d40_a_restore_that_only_a_person_knows_of_casts_doubt(site, is_first_re
     site.resume("--restored")
     site.drain()
     assert site.causes([job]) == ["file_newer"]
+
+
+@pytest.mark.parametrize("meanwhile", ["down", "another disk"])
+def test_d42_an_earlier_file_of_the_same_name_does_not_pass_for_a_buried_one(site, meanwhile):
+    disk, other, point = site.folder / "disk", site.folder / "other", site.root / "part"
+    for directory in disk, other, point:
+        seed.write_files(directory, ["upload"])
+    os.utime(disk / "upload", (time.time() - 3600,) * 2)
+    site.unlink_worker("storage", "adopt", prefix=with_mount(disk, point))
+    job = seed.add_job(site.web, site.tenant(), "part/upload")
+    site.drain(exits=1, prefix=[] if meanwhile == "down" else with_mount(other, point))
+    assert "a mount hides uploads" in site.drain(exits=1, prefix=with_mount(disk, point)).text
+    assert site.outcomes([job]) == ["available"]

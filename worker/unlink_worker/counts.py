@@ -84,12 +84,6 @@ def as_found(storage: Storage) -> dict[str, int]:
     return found
 
 
-def parts_down(storage: Storage) -> list[str]:
-    with suppress(OSError):
-        return [part for part in storage.parts if part != ROOT and not _is_mounted(storage, part)]
-    return []
-
-
 def adopt(storage: Storage, volume: str, part: str) -> None:
     """Tags the part's count as this volume's. Every other copy of the part is then refused."""
     with _top(storage, part, "written") as top, suppress(FileNotFoundError), _folder(top) as folder:

@@ -121,7 +121,7 @@ class Witness:
                 seen[part] = counts.read(storage, volume, part)
         with _noted_in(faults):
             if faults:
-                burials.note(db, storage, counts.parts_down(storage))
+                burials.note(db, storage, confirmed.keys() - seen.keys())
             else:
                 burials.require_none(db, storage, write=True)
         with _noted_in(faults):

@@ -30,5 +30,5 @@ create table possible_reinstalls (
 alter table possible_reinstalls replica identity full;
 create index on possible_reinstalls (installation_id);
 
--- Uploads that a worker saw in the bare mount point of a mount that was down.
-create table buried_files (path text primary key);
+-- Uploads that a worker saw in the place of a mount that was down or wrong.
+create table buried_files (path text primary key, bytes integer not null, modified bigint not null);
