@@ -269,11 +269,9 @@ def test_d42_files_that_a_mount_buries_on_its_return_do_not_pass_for_missing(sit
     seed.write_files(disk, ["another"])
     site.unlink_worker("storage", "adopt", **mounted)
     seed.write_files(site.root, [path])
-    seed.add_artifact(site.web, tenant := site.tenant(), path)
     site.drain(exits=1)
 
-    job = seed.add_job(site.web, tenant, path)
-    site.web.execute("delete from artifacts")
+    job = seed.add_job(site.web, site.tenant(), path)
     site.unlink_worker("storage", "adopt", "--replace", **mounted)
     assert "a mount hides uploads" in site.drain(exits=1, **mounted).text
     if are_lost:
@@ -305,7 +303,7 @@ def test_d42_an_earlier_file_of_the_same_name_does_not_pass_for_a_buried_one(sit
     disk, other, point = site.folder / "disk", site.folder / "other", site.root / "part"
     for directory in disk, other, point:
         seed.write_files(directory, ["upload"])
-    os.utime(disk / "upload", (time.time() - 3600,) * 2)
+    os.utime(disk / "upload", (1, 1))
     site.unlink_worker("storage", "adopt", prefix=with_mount(disk, point))
     job = seed.add_job(site.web, site.tenant(), "part/upload")
     site.drain(exits=1, prefix=[] if meanwhile == "down" else with_mount(other, point))

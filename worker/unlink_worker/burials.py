@@ -1,30 +1,30 @@
-"""Uploads that went astray while a mount was down or wrong. The right one then hides them."""
+"""Uploads that went into a bare mount point, or onto a wrong disk. The right mount hides them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from fence_db.connection import Database
 from fence_db.protocol import burials
-from fence_db.protocol.burials import Upload
-from fence_db.protocol.witness import ROOT
 from unlink_worker.errors import WorkerError
-from unlink_worker.storage import Storage
+from unlink_worker.storage import MARKER, WITNESS, Storage
+
+_MOST_FILES = 10_000
 
 
 def note(db: Database, storage: Storage, wrong_parts: Iterable[str]) -> None:
-    if prefixes := ["" if part == ROOT else f"{part}/" for part in wrong_parts]:
-        seen = (_at_least(storage, upload) for upload in burials.newest_uploads(db, prefixes))
-        if found := [upload for upload in seen if upload]:
-            burials.add(db, found)
+    for part in wrong_parts:
+        if files := dict(islice(_files_in_place_of(storage, part), _MOST_FILES)):
+            burials.add(db, files)
 
 
 def require_none(db: Database, storage: Storage, *, write: bool) -> None:
-    """Only while every part is the right one."""
+    """Only while every part is the right one. An earlier file of the same name does not count."""
     noted = burials.noted(db)
-    found = [upload.path for upload in noted if _at_least(storage, upload)]
-    if found and write:
-        burials.forget(db, found)
+    found = [path for path, at in noted.items() if _modified(storage, path.encode()) >= at]
+    if write:
+        burials.forget_found(db, found)
     if len(found) < len(noted):
         raise WorkerError(
             "FilesBuried",
@@ -33,10 +33,21 @@ def require_none(db: Database, storage: Storage, *, write: bool) -> None:
         )
 
 
-def _at_least(storage: Storage, upload: Upload) -> Upload | None:
-    """The file at that path, unless it has another size, or is an earlier one of that name."""
+def _files_in_place_of(storage: Storage, part: str) -> Iterator[tuple[str, int]]:
     with suppress(OSError):
-        file = os.stat(upload.path.encode(), dir_fd=storage.root)
-        if file.st_size == upload.bytes and file.st_mtime >= upload.modified:
-            return upload._replace(modified=int(file.st_mtime))
-    return None
+        for parent, directories, names, _ in os.fwalk(part.encode(), dir_fd=storage.root):
+            # That is a copy, or a part that is right. The witness judges those.
+            if MARKER.encode() in names or WITNESS.encode() in directories:
+                directories.clear()
+                continue
+            for name in names:
+                path = os.path.normpath(os.path.join(parent, name))
+                with suppress(UnicodeDecodeError):
+                    yield path.decode(), _modified(storage, path)
+
+
+def _modified(storage: Storage, path: bytes) -> int:
+    """-1 if it is not there."""
+    with suppress(OSError):
+        return int(os.stat(path, dir_fd=storage.root).st_mtime)
+    return -1

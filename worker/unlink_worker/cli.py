@@ -182,7 +182,7 @@ def adopt(
     if times_lost:
         forget_lost_times(db)
     if forget_buried:
-        burials.forget(db)
+        burials.forget_all(db)
     print("The database knows this volume.")
     if has_paused:
         print(

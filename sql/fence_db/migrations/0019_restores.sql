@@ -30,5 +30,9 @@ create table possible_reinstalls (
 alter table possible_reinstalls replica identity full;
 create index on possible_reinstalls (installation_id);
 
--- Uploads that a worker saw in the place of a mount that was down or wrong.
-create table buried_files (path text primary key, bytes integer not null, modified bigint not null);
+-- Files that a worker saw in the place of a mount that was down or wrong.
+create table buried_files (
+    path text primary key,
+    modified bigint not null,
+    noted_at timestamptz not null default now()
+);
