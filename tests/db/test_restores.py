@@ -309,3 +309,20 @@ def test_d42_an_earlier_file_of_the_same_name_does_not_pass_for_a_buried_one(sit
     site.drain(exits=1, prefix=[] if meanwhile == "down" else with_mount(other, point))
     assert "a mount hides uploads" in site.drain(exits=1, prefix=with_mount(disk, point)).text
     assert site.outcomes([job]) == ["available"]
+
+
+def test_d42_an_upload_over_a_former_copys_file_beneath_the_root_is_noticed(site):
+    tenant, disk = site.tenant(), site.folder / "disk"
+    seed.write_files(site.root, ["upload"])
+    seed.add_artifact(site.web, tenant, "upload")
+    site.unlink_worker("storage", "adopt")
+    shutil.copytree(site.root, disk)
+    mounted = {"prefix": with_mount(disk, site.root)}
+    site.unlink_worker("storage", "adopt", "--replace", **mounted)
+    site.drain(exits=1)
+    site.drain(**mounted)
+
+    site.drain(exits=1)
+    (site.root / "upload").touch()
+    site.drain(exits=1)
+    assert "a mount hides uploads" in site.drain(exits=1, **mounted).text

@@ -52,7 +52,7 @@ NEEDS = [
     Need("worker", "select insert delete", "symlinks", "Find a file's other paths"),
     Need("worker", "select insert update delete", "parked_jobs absences", "Set jobs aside"),
     Need("worker", "select insert delete", "lost_times vouched_files", "Doubt restored files"),
-    Need("worker", "select insert delete", "buried_files", "Miss no file beneath a mount"),
+    Need("worker", "select insert update delete", "buried_files", "Miss no file beneath a mount"),
     Need("worker", "select insert delete", "lone_absences", "Count absent files"),
     Need("worker", "update", "artifact_deletion_jobs", "Lease and end jobs", JOB_PROGRESS),
     Need("worker", "select insert", "artifact_unlink_fences audit_events", "Fence and audit"),

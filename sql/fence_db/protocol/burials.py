@@ -5,9 +5,17 @@ from collections.abc import Mapping, Sequence
 
 from fence_db.connection import Database
 
+_NEWEST = """
+    select storage_path from (
+        select storage_path from public.artifacts order by uploaded_at desc limit 10000
+    ) newest
+    where starts_with(storage_path, %s) limit 200
+"""
 _ADD = """
-    insert into deletion_cutover.buried_files (path, modified)
-    select key, greatest(value::bigint, 0) from jsonb_each_text(%s) on conflict do nothing
+    insert into deletion_cutover.buried_files as noted (path, modified)
+    select key, value::bigint from jsonb_each_text(%s) order by key
+    on conflict (path) do update set modified = excluded.modified, noted_at = now()
+    where excluded.modified > noted.modified
 """
 _NOTED = """
     set local search_path = deletion_cutover, public;
@@ -24,6 +32,10 @@ _FORGET_FOUND = """
     delete from buried_files where path = any(%s::text[]) or noted_at < now() - interval '1 hour'
         and not exists (select from claims_on(file_key(path)) offset 0)
 """
+
+
+def newest_uploads(db: Database, prefix: str) -> list[str]:
+    return [path for (path,) in db.run(_NEWEST, [prefix])]
 
 
 def add(db: Database, files: Mapping[str, int]) -> None:
