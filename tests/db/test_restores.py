@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.db.harness.processes import obeying_permissions, wait_for, with_mount
+from tests.db.harness.processes import obeying_permissions, wait_for
 from tests.support import seed
 from tests.support.application import statements
 
@@ -261,27 +261,6 @@ def test_d26_a_snapshot_from_before_the_first_worker_pauses_too(lone_site):
     assert lone_site.fence_db("status", "--json").json["paused"] == "restored"
 
 
-@pytest.mark.parametrize(("part", "are_lost"), [("part", False), ("", False), ("part", True)])
-def test_d42_files_that_a_mount_buries_on_its_return_do_not_pass_for_missing(site, part, are_lost):
-    (disk := site.folder / "disk").mkdir()
-    (point := site.root / part).mkdir(exist_ok=True)
-    mounted, path = {"prefix": with_mount(disk, point)}, os.path.join(part, "upload")
-    seed.write_files(disk, ["another"])
-    site.unlink_worker("storage", "adopt", **mounted)
-    seed.write_files(site.root, [path])
-    site.drain(exits=1)
-
-    job = seed.add_job(site.web, site.tenant(), path)
-    site.unlink_worker("storage", "adopt", "--replace", **mounted)
-    assert "a mount hides uploads" in site.drain(exits=1, **mounted).text
-    if are_lost:
-        site.unlink_worker("storage", "adopt", "--forget-buried", **mounted)
-    else:
-        (point / "upload").rename(disk / "upload")
-    site.drain(**mounted)
-    assert site.outcomes([job]) == ["missing" if are_lost else "deleted"]
-
-
 @pytest.mark.parametrize("is_first_resumed_by_mistake", [False, True])
 def test_d40_a_restore_that_only_a_person_knows_of_casts_doubt(site, is_first_resumed_by_mistake):
     (job,) = site.queue()
@@ -296,33 +275,3 @@ def test_d40_a_restore_that_only_a_person_knows_of_casts_doubt(site, is_first_re
     site.resume("--restored")
     site.drain()
     assert site.causes([job]) == ["file_newer"]
-
-
-@pytest.mark.parametrize("meanwhile", ["down", "another disk"])
-def test_d42_an_earlier_file_of_the_same_name_does_not_pass_for_a_buried_one(site, meanwhile):
-    disk, other, point = site.folder / "disk", site.folder / "other", site.root / "part"
-    for directory in disk, other, point:
-        seed.write_files(directory, ["upload"])
-    os.utime(disk / "upload", (1, 1))
-    site.unlink_worker("storage", "adopt", prefix=with_mount(disk, point))
-    job = seed.add_job(site.web, site.tenant(), "part/upload")
-    site.drain(exits=1, prefix=[] if meanwhile == "down" else with_mount(other, point))
-    assert "a mount hides uploads" in site.drain(exits=1, prefix=with_mount(disk, point)).text
-    assert site.outcomes([job]) == ["available"]
-
-
-def test_d42_an_upload_over_a_former_copys_file_beneath_the_root_is_noticed(site):
-    tenant, disk = site.tenant(), site.folder / "disk"
-    seed.write_files(site.root, ["upload"])
-    seed.add_artifact(site.web, tenant, "upload")
-    site.unlink_worker("storage", "adopt")
-    shutil.copytree(site.root, disk)
-    mounted = {"prefix": with_mount(disk, site.root)}
-    site.unlink_worker("storage", "adopt", "--replace", **mounted)
-    site.drain(exits=1)
-    site.drain(**mounted)
-
-    site.drain(exits=1)
-    (site.root / "upload").touch()
-    site.drain(exits=1)
-    assert "a mount hides uploads" in site.drain(exits=1, **mounted).text

@@ -156,12 +156,9 @@ def adopt(
     times_lost: Annotated[
         bool, typer.Option("--times-lost", help="Doubt no file for being as new as a restore.")
     ] = False,
-    forget_buried: Annotated[
-        bool, typer.Option("--forget-buried", help="The uploads that a mount hid are lost.")
-    ] = False,
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
-    from fence_db.protocol import burials, volumes
+    from fence_db.protocol import volumes
     from fence_db.protocol.witness import forget_lost_times
     from unlink_worker import counts, marker, survey, witness
     from unlink_worker.uploads import Uploads
@@ -181,8 +178,6 @@ def adopt(
     witness.stamp(db, root, volume)
     if times_lost:
         forget_lost_times(db)
-    if forget_buried:
-        burials.forget_all(db)
     print("The database knows this volume.")
     if has_paused:
         print(

@@ -14,10 +14,11 @@ from functools import partial
 from fence_db.connection import Database
 from fence_db.errors import DatabaseError
 from fence_db.protocol import pauses, volumes, witness
-from unlink_worker import burials, counts, marker
+from unlink_worker import counts, marker
 from unlink_worker.breaker import Fault
 from unlink_worker.errors import WorkerError
 from unlink_worker.relay import spawn
+from unlink_worker.sightings import Sightings
 from unlink_worker.storage import Storage
 from unlink_worker.uploads import Uploads
 
@@ -31,7 +32,6 @@ def require_in_use(db: Database, storage: Storage, volume: str | None) -> None:
     storage.load_parts(db)
     if volume:
         counts.highest(storage, volume)
-    burials.require_none(db, storage, write=False)
     Uploads(storage).require(db, volume)
 
 
@@ -58,7 +58,7 @@ class Witness:
     def __init__(self, storage: Storage, spare_db: Database) -> None:
         self._storage, self._spare_db = storage, spare_db
         self._routine: list[Future[None]] = []
-        self._uploads = Uploads(storage)
+        self._uploads, self._sightings = Uploads(storage), Sightings(storage)
         self._lock = threading.Lock()
         self._due_at = self._advanced_at = -_LONGEST_STANDSTILL
         self._erased = False
@@ -106,11 +106,7 @@ class Witness:
             # No batch can begin yet, and none may go by a comparison that was not made.
             self.hurry()
             return
-        try:
-            marker.require(storage, volume)
-        except WorkerError:
-            burials.note(db, storage, [witness.ROOT])
-            raise
+        marker.require(storage, volume)
 
         storage.load_parts(db)
         confirmed = storage.parts
@@ -119,11 +115,6 @@ class Witness:
         for part in confirmed:
             with _noted_in(faults):
                 seen[part] = counts.read(storage, volume, part)
-        with _noted_in(faults):
-            if faults:
-                burials.note(db, storage, confirmed.keys() - seen.keys())
-            else:
-                burials.require_none(db, storage, write=True)
         with _noted_in(faults):
             self._uploads.watch(db, volume)
 
@@ -143,6 +134,7 @@ class Witness:
             raise faults[0]
         if seen != confirmed:
             witness.confirm(db, volume, seen)
+        self._sightings.check_some(db)
 
 
 @contextmanager

@@ -30,9 +30,11 @@ create table possible_reinstalls (
 alter table possible_reinstalls replica identity full;
 create index on possible_reinstalls (installation_id);
 
--- Files that a worker saw in the place of a mount that was down or wrong.
-create table buried_files (
-    path text primary key,
-    modified bigint not null,
-    noted_at timestamptz not null default now()
-);
+-- The last artifact whose file a worker has looked for, and those whose file nobody has seen. With
+-- a unique key, one writer could wait for another.
+alter table witness
+    add checked_upload_at timestamptz not null default now(),
+    add checked_upload_id text not null default '';
+create table unseen_uploads (artifact_id text not null);
+alter table unseen_uploads replica identity full;
+create index on unseen_uploads (artifact_id);

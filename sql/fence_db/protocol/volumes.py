@@ -3,7 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Literal
+from datetime import datetime
+from typing import Literal, NamedTuple
 
 from fence_db.connection import Database
 
@@ -50,11 +51,21 @@ _EXPECT_NO_UPLOADS = """
 _ABSENT_UPLOADS = "select absent_uploads from deletion_cutover.witness"
 _NOTE_ABSENT_UPLOADS = "update deletion_cutover.witness set absent_uploads = %s"
 
+_UNCHECKED_UPLOADS = "select * from deletion_cutover.unchecked_uploads()"
+_RECORD_UPLOADS = "select deletion_cutover.record_uploads(%s::text[], %s, %s)"
+
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
 _RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[], %s)"
 
 _KNOWN = "select volume::text from deletion_cutover.state"
 _REGISTER = "update deletion_cutover.state set volume = %s where volume is not distinct from %s"
+
+
+class Upload(NamedTuple):
+    id: str
+    path: str
+    bytes: int
+    uploaded_at: datetime
 
 
 def known_volume(db: Database) -> str | None:
@@ -93,6 +104,15 @@ def absent_uploads(db: Database) -> dict[str, int]:
 
 def note_absent_uploads(db: Database, sizes: Mapping[str, int]) -> None:
     db.run(_NOTE_ABSENT_UPLOADS, [json.dumps(sizes)])
+
+
+def unchecked_uploads(db: Database) -> list[Upload]:
+    """The next few that no worker has looked for, the oldest first."""
+    return [Upload(*row) for row in db.run(_UNCHECKED_UPLOADS)]
+
+
+def record_uploads(db: Database, last_checked: Upload, unseen: list[str]) -> None:
+    db.run(_RECORD_UPLOADS, [unseen, last_checked.uploaded_at, last_checked.id])
 
 
 def expect_uploads(db: Database, volume: str, *, expected: bool) -> None:

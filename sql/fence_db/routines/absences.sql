@@ -65,6 +65,8 @@ begin
             select key, value from jsonb_each_text(findings) where value not like 'absent%'
             union all
             select job_id, 'file_missing' from absences where job_id = any(absent) and doubted
+            union all
+            select never_seen(absent), 'file_missing' where absent <> '{}'
         ) waiting (job, cause)
     );
 end $$;

@@ -31,6 +31,8 @@ begin
     into events, erased from completed;
     perform audit(events);
     perform end_claims(erased);
+    delete from unseen_uploads
+    where artifact_id = any(array(select subject_id from unnest(events)));
     delete from absences where job_id = any(array(
         select key from jsonb_each_text(outcomes) where value = 'deleted' or by_person
     ));
