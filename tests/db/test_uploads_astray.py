@@ -11,10 +11,7 @@ from tests.support.application import statements
 
 pytestmark = pytest.mark.any_version
 
-_AGE = """
-    update artifacts set uploaded_at = now() - interval '20 minutes';
-    update deletion_cutover.witness set checked_upload_at = now() - interval '1 hour'
-"""
+_AGE = "update artifacts set uploaded_at = now() - interval '20 minutes'"
 
 
 def upload(site, root, path):
@@ -40,6 +37,7 @@ def test_d42_an_upload_beneath_a_mount_waits_for_a_person(site, part, was_looked
     mounted = {"prefix": with_mount(disk, site.root / part)}
     site.unlink_worker("storage", "adopt", **mounted)
     tenant = upload(site, site.root, os.path.join(part, "upload"))
+    site.unlink_worker("storage", "adopt", "--no-uploads", **mounted)
     if was_looked_for:
         site.admin.execute(_AGE)
         site.drain(exits=1)
@@ -73,3 +71,18 @@ def test_d42_every_upload_of_an_import_is_looked_for_once(site):
         site.drain()
     # They are all older than their rows.
     assert site.value("select count(*) from deletion_cutover.unseen_uploads") == 1500
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_d42_an_upload_that_was_seen_is_doubted_again_under_a_new_mount(site, is_queued):
+    seed.write_files(disk := site.folder / "disk", ["another"])
+    tenant = upload(site, site.root, "part/upload")
+    site.unlink_worker("storage", "adopt")
+    site.admin.execute(_AGE)
+    site.drain()
+    site.admin.execute("update deletion_cutover.witness set checked_upload_at = now()")
+    if is_queued:
+        statements.remove_result(site.web, tenant.run_id)
+    mounted = {"prefix": with_mount(disk, site.root / "part")}
+    site.unlink_worker("storage", "adopt", **mounted)
+    assert removed(site, tenant, **mounted) == "file_missing"

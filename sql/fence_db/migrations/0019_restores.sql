@@ -33,7 +33,7 @@ create index on possible_reinstalls (installation_id);
 -- The last artifact whose file a worker has looked for, and those whose file nobody has seen. With
 -- a unique key, one writer could wait for another.
 alter table witness
-    add checked_upload_at timestamptz not null default now(),
+    add checked_upload_at timestamptz not null default '-infinity',
     add checked_upload_id text not null default '';
 create table unseen_uploads (artifact_id text not null);
 alter table unseen_uploads replica identity full;

@@ -85,7 +85,7 @@ begin
     ));
     insert into unseen_uploads
     select id from gone
-    where uploaded_at >= (select checked_upload_at from witness where gets_no_uploads is null)
+    where uploaded_at >= (select checked_upload_at from witness)
         and exists (select from artifact_deletion_jobs where artifact_id = gone.id offset 0);
     return null;
 end $$;

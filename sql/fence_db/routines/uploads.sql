@@ -11,8 +11,7 @@ declare
 begin
     return query
     select id, storage_path, bytes, uploaded_at from artifacts
-    where checked.gets_no_uploads is null
-        and uploaded_at between checked.checked_upload_at and now() - interval '15 minutes'
+    where uploaded_at between checked.checked_upload_at and now() - interval '15 minutes'
         and (uploaded_at, id) > (checked.checked_upload_at, checked.checked_upload_id)
     order by uploaded_at, id limit 1000;
 end $$;
@@ -23,6 +22,20 @@ begin
     update witness set checked_upload_at = last_at, checked_upload_id = last_id
     where (checked_upload_at, checked_upload_id) < (last_at, last_id);
     insert into unseen_uploads select unnest(unseen);
+end $$;
+
+-- The volume and its adopted mounts. What was seen in one layout may be hidden in another.
+create or replace function layout() returns text language sql stable as $$
+    select surveyed::text || array(select key from jsonb_each(parts) where value >= '0')::text
+    from witness
+$$;
+
+create or replace function forget_sightings() returns void language plpgsql as $$
+begin
+    update witness set checked_upload_at = default, checked_upload_id = default;
+    delete from unseen_uploads;
+    insert into unseen_uploads
+    select artifact_id from artifact_deletion_jobs where deletion_outcome is null;
 end $$;
 
 -- Of these jobs, whose files are absent, those that no erasure of the same content explains.

@@ -136,6 +136,8 @@ end $$;
 create or replace function record_survey(
     marked_volume uuid, targets jsonb, seen_mounts text[], mounts_are text
 ) returns void language plpgsql as $$
+declare
+    earlier_layout text := layout();
 begin
     if marked_volume is distinct from (select volume from state) then
         return;
@@ -154,6 +156,7 @@ begin
     if found then
         delete from symlinks;
     end if;
+    perform forget_sightings() where layout() <> earlier_layout;
     insert into symlinks (target_key, link)
     select file_key(value), key from jsonb_each_text(targets)
     except select target_key, link from symlinks;

@@ -27,8 +27,9 @@ class Databases:
         try:
             with Site(self.server, database, folder) as site:
                 if stage in ("gated", "live"):
-                    # A copy counts as restored, and so starts paused.
+                    # A copy counts as restored, and so starts paused. But it has lost nothing.
                     site.admin.execute("select deletion_cutover.resume(null, 'test-setup')")
+                    site.admin.execute("delete from deletion_cutover.lost_times")
                 yield site
         finally:
             self.server.drop_database(database)
