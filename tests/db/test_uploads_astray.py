@@ -1,11 +1,14 @@
 """An upload that never reached the volume in use does not pass for missing: G13."""
 
 import os
+import sys
 import time
 
 import pytest
 
-from tests.db.harness.processes import with_mount
+from fence_db.connection import Database
+from fence_db.protocol import volumes
+from tests.db.harness.processes import run, with_mount
 from tests.support import seed
 from tests.support.application import statements
 
@@ -86,3 +89,25 @@ def test_d42_an_upload_that_was_seen_is_doubted_again_under_a_new_mount(site, is
     mounted = {"prefix": with_mount(disk, site.root / "part")}
     site.unlink_worker("storage", "adopt", **mounted)
     assert removed(site, tenant, **mounted) == "file_missing"
+
+
+def test_d42_an_upload_on_a_mount_that_nobody_adopted_is_not_seen(site):
+    upload(site, site.root, "part/upload")
+    site.unlink_worker("storage", "adopt")
+    site.admin.execute(_AGE)
+    # As on a large volume, whose search has not come to that mount yet.
+    look = "from unlink_worker import sightings as s; import fence_db.connection as c, sys; "
+    look += "s.Sightings(s.Storage(sys.argv[1])).check_some(c.Database.from_environment('test'))"
+    mounted = with_mount(site.root / "part", site.root / "part")
+    run([*mounted, sys.executable, "-c", look, site.root], site.env("worker"), exits=0)
+    assert len(site.rows("select from deletion_cutover.unseen_uploads")) == 1
+
+
+def test_d42_a_look_that_a_change_of_mounts_overtook_counts_for_nothing(site):
+    upload(site, site.root, "upload")
+    site.admin.execute(_AGE)
+    with Database(site.url("worker"), application_name="test") as db:
+        (looked_for,) = volumes.unchecked_uploads(db)
+        site.admin.execute("select deletion_cutover.forget_sightings()")
+        volumes.record_uploads(db, looked_for, [])
+        assert [again.id for again in volumes.unchecked_uploads(db)] == [looked_for.id]

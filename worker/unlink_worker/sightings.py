@@ -10,7 +10,7 @@ from fence_db.protocol import volumes
 from fence_db.protocol.volumes import Upload
 from unlink_worker.inspection import UPLOAD_SECONDS
 from unlink_worker.relay import Relay
-from unlink_worker.storage import Storage
+from unlink_worker.storage import Directory, Storage, split
 
 _PATIENCE, _MOST_THREADS = 3, 64
 _SECONDS_BETWEEN = 5
@@ -35,9 +35,11 @@ class Sightings:
 
     def _is_there(self, deadline: float, upload: Upload) -> bool:
         """An earlier file of the same name does not count. Nor does one that time ran out for."""
-        with suppress(OSError):
-            if time.monotonic() < deadline:
-                file = os.stat(upload.path.encode(), dir_fd=self._storage.root)
-                is_new = file.st_mtime > upload.uploaded_at.timestamp() - UPLOAD_SECONDS
-                return is_new and file.st_size == upload.bytes
+        storage, place = self._storage, split(upload.path)
+        if not place or time.monotonic() > deadline:
+            return False
+        with suppress(OSError), Directory(storage.root, place[0], storage.parts) as directory:
+            file = os.stat(place[1], dir_fd=directory)
+            is_new = file.st_mtime > upload.uploaded_at.timestamp() - UPLOAD_SECONDS
+            return is_new and file.st_size == upload.bytes
         return False

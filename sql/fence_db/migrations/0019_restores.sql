@@ -34,7 +34,8 @@ create index on possible_reinstalls (installation_id);
 -- a unique key, one writer could wait for another.
 alter table witness
     add checked_upload_at timestamptz not null default '-infinity',
-    add checked_upload_id text not null default '';
+    add checked_upload_id text not null default '',
+    add layout_changed_at timestamptz;
 create table unseen_uploads (artifact_id text not null);
 alter table unseen_uploads replica identity full;
 create index on unseen_uploads (artifact_id);

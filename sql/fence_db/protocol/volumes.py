@@ -52,7 +52,7 @@ _ABSENT_UPLOADS = "select absent_uploads from deletion_cutover.witness"
 _NOTE_ABSENT_UPLOADS = "update deletion_cutover.witness set absent_uploads = %s"
 
 _UNCHECKED_UPLOADS = "select * from deletion_cutover.unchecked_uploads()"
-_RECORD_UPLOADS = "select deletion_cutover.record_uploads(%s::text[], %s, %s)"
+_RECORD_UPLOADS = "select deletion_cutover.record_uploads(%s::text[], %s, %s, %s)"
 
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
 _RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[], %s)"
@@ -66,6 +66,7 @@ class Upload(NamedTuple):
     path: str
     bytes: int
     uploaded_at: datetime
+    layout_changed_at: datetime | None
 
 
 def known_volume(db: Database) -> str | None:
@@ -111,8 +112,9 @@ def unchecked_uploads(db: Database) -> list[Upload]:
     return [Upload(*row) for row in db.run(_UNCHECKED_UPLOADS)]
 
 
-def record_uploads(db: Database, last_checked: Upload, unseen: list[str]) -> None:
-    db.run(_RECORD_UPLOADS, [unseen, last_checked.uploaded_at, last_checked.id])
+def record_uploads(db: Database, last: Upload, unseen: list[str]) -> None:
+    """All up to `last` were looked for. That counts for nothing if the mounts changed meanwhile."""
+    db.run(_RECORD_UPLOADS, [unseen, last.uploaded_at, last.id, last.layout_changed_at])
 
 
 def expect_uploads(db: Database, volume: str, *, expected: bool) -> None:

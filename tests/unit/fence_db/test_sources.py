@@ -14,7 +14,7 @@ RELEASED = {
     "0016_owed_audit": "85206c4c8b894c97",
     "0017_owners": "b90adb1c34be1567",
     "0018_waiting": "79364a4582e1bf7d",
-    "0019_restores": "200530a0ebcd1d6a",
+    "0019_restores": "d49f74d1366ce74e",
 }
 
 
