@@ -47,6 +47,18 @@ def test_d40_an_upload_at_the_last_moment_is_kept(site, call, how):
     assert site.outcomes([job]) == ["deleted" if call == "unlinkat" else "available"]
 
 
+def test_d40_an_upload_at_the_last_moment_is_kept_by_a_batch_that_still_has_time(site):
+    (job,) = site.queue()
+    file, trace = site.root / job.path, site.folder / "trace"
+    slow = failing_syscall(RENAME, "delay_enter=500ms", file.parent, trace)
+    worker = site.start_worker(prefix=slow)
+    wait_for(lambda: trace.exists() and file.name in trace.read_text(), "the call to begin")
+    upload(file, "by a rename")
+    wait_for(lambda: site.fences("outcome is not null"), "the fence to settle")
+    worker.stop()
+    assert file.read_bytes() == UPLOAD
+
+
 @pytest.mark.parametrize("as_on_nfs", [False, True])
 @pytest.mark.parametrize("is_taken", [False, True])
 def test_d40_a_file_that_a_crash_left_aside_replaces_no_upload(site, as_on_nfs, is_taken):
