@@ -33,11 +33,11 @@ def test_a_slow_volume_with_one_directory_keeps_no_hold_waiting_for_a_second():
 
 
 @settings(derandomize=True, deadline=None)
-@given(claimed=st.integers(0, 2 * LARGEST), wanted=st.integers(SMALLEST, LARGEST))
+@given(claimed=st.integers(0, 2 * LARGEST), wanted=st.integers(0, 2 * LARGEST))
 def test_a_claim_is_divided_whole_into_batches_near_the_size(claimed, wanted):
     jobs = [Job(str(n), str(n % 7), None, f"{n % 50}/{n}", *[None] * 6) for n in range(claimed)]
     size = BatchSize()
-    size.jobs = wanted
+    size.learn_reading(8 * wanted)
     batches = size.divide(jobs)
     assert sorted(job for batch in batches for job in batch) == sorted(jobs)
     assert all(0 < len(batch) <= min(1.5 * size.jobs, LARGEST) for batch in batches)
