@@ -60,13 +60,13 @@ def test_d05_a_killed_workers_fences_stay_until_settled(site, stage, file, verdi
 
 
 def test_d05_a_kill_among_the_unlinks_is_settled_file_by_file(site):
-    jobs = site.queue(count=8)
+    # A directory's files go in the order of their names.
+    jobs = sorted(site.queue(count=8), key=lambda job: job.path)
     killing = failing_syscall("unlinkat", "signal=SIGKILL", only=aside_name(jobs[3]))
     worker = site.start_worker(prefix=killing)
     assert worker.wait() == -signal.SIGKILL
-    # The order of the unlinks is open, so make sure of one file that is gone.
-    (site.root / jobs[0].path).unlink(missing_ok=True)
-    kept = [*site.kept(jobs), jobs[3]]
+    assert site.kept(jobs) == jobs[4:]
+    kept = jobs[3:]
 
     site.settle(worker.id, "--yes")
     outcomes = {fence.deletion_job_id: fence.outcome for fence in site.fences()}

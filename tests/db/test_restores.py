@@ -8,6 +8,8 @@ from datetime import timedelta
 
 import pytest
 
+from fence_db.connection import Database
+from fence_db.protocol.batches import Batches
 from tests.db.harness.processes import obeying_permissions, wait_for
 from tests.support import seed
 from tests.support.application import statements
@@ -250,6 +252,16 @@ def test_d41_after_a_restore_no_file_goes_before_a_new_search_for_symlinks(site)
     site.resume("--restored")
     wait_for(lambda: site.causes([job]) != [None] or not site.kept([job]), "the job's turn")
     assert site.causes([job]) == ["storage_path_still_referenced"]
+
+
+def test_d41_a_resume_after_a_restore_gives_no_job_before_that_search(site):
+    site.queue()
+    restore_to(site, timedelta(0))
+    site.resume("--restored")
+    with Database(site.url("worker"), application_name="test") as db:
+        assert Batches(db, "worker").claim(1) == []
+        site.unlink_worker("storage", "adopt")
+        assert len(Batches(db, "worker").claim(1)) == 1
 
 
 def test_d26_a_snapshot_from_before_the_first_worker_pauses_too(lone_site):

@@ -3,12 +3,13 @@
 import os
 import sys
 import time
+from hashlib import sha256
 
 import pytest
 
 from fence_db.connection import Database
 from fence_db.protocol import volumes
-from tests.db.harness.processes import run, with_mount
+from tests.db.harness.processes import obeying_permissions, run, with_mount
 from tests.support import seed
 from tests.support.application import statements
 
@@ -105,9 +106,73 @@ def test_d42_an_upload_on_a_mount_that_nobody_adopted_is_not_seen(site):
 
 def test_d42_a_look_that_a_change_of_mounts_overtook_counts_for_nothing(site):
     upload(site, site.root, "upload")
+    site.unlink_worker("storage", "adopt")
     site.admin.execute(_AGE)
     with Database(site.url("worker"), application_name="test") as db:
         (looked_for,) = volumes.unchecked_uploads(db)
         site.admin.execute("select deletion_cutover.forget_sightings()")
-        volumes.record_uploads(db, looked_for, [])
+        volumes.record_uploads(db, [looked_for], {looked_for.id})
         assert [again.id for again in volumes.unchecked_uploads(db)] == [looked_for.id]
+
+
+def test_d42_a_look_before_the_first_search_counts_for_nothing(site):
+    seed.write_files(disk := site.folder / "disk", ["another"])
+    tenant = upload(site, site.root, "part/upload")
+    site.admin.execute(_AGE)
+    (locked := site.root / "locked").mkdir(mode=0)
+    site.drain(prefix=obeying_permissions(), exits=1)
+    locked.chmod(0o755)
+    assert site.value("select checked_upload_id from deletion_cutover.witness") == ""
+    mounted = {"prefix": with_mount(disk, site.root / "part")}
+    site.unlink_worker("storage", "adopt", **mounted)
+    assert removed(site, tenant, **mounted) == "file_missing"
+
+
+@pytest.mark.parametrize("how", ["committed late", "moved"])
+def test_d42_an_upload_that_the_workers_passed_by_stays_unseen(site, how):
+    seed.write_files(site.root, ["another"])
+    site.unlink_worker("storage", "adopt")
+    if how == "moved":
+        tenant = upload(site, site.root, "upload")
+        site.admin.execute(_AGE)
+        site.drain()
+        site.web.execute("update artifacts set storage_path = 'astray'")
+    else:
+        tenant = site.tenant()
+        with (slow := site.connect("web")).transaction():
+            seed.add_artifact(slow, tenant, "astray")
+            slow.execute(_AGE)
+            upload(site, site.root, "upload")
+            site.admin.execute(_AGE)
+            site.drain()
+    site.admin.execute("update deletion_cutover.witness set checked_upload_at = now()")
+    assert removed(site, tenant) == "file_missing"
+
+
+@pytest.mark.parametrize(("content", "ending"), [(b"10:05", "file_missing"), (b"noon", "missing")])
+def test_d42_the_look_may_have_seen_an_earlier_file_of_that_size(site, content, ending):
+    seed.write_files(site.root, ["report", "another"], b"10:00")
+    tenant = site.tenant()
+    earlier, later = jobs = [seed.add_job(site.web, tenant, "report") for _ in range(2)]
+    expect = "update artifact_deletion_jobs set artifact_sha256 = %s, artifact_bytes = %s"
+    for job, its in zip(jobs, [b"10:00", content], strict=True):
+        site.admin.execute(f"{expect} where id = %s", [sha256(its).hexdigest(), len(its), job.id])
+    for _ in range(2):
+        site.wake_jobs()
+        site.drain()
+    row = site.job(later)
+    assert site.outcomes([earlier]) == ["deleted"]
+    assert (row.deletion_outcome or row.last_error_class) == ending
+
+
+def test_d42_a_fence_from_before_a_new_mount_is_not_settled_as_missing(site):
+    seed.write_files(disk := site.folder / "disk", ["another"])
+    seed.write_files(site.root, ["part/beneath"])
+    site.unlink_worker("storage", "adopt")
+    site.fence(job := seed.add_job(site.web, site.tenant(), "part/beneath"))
+    mounted = {"prefix": with_mount(disk, site.root / "part")}
+    site.unlink_worker("storage", "adopt", **mounted)
+    site.settle("by-hand", "--stopped", "--yes", **mounted)
+    assert [fence.outcome for fence in site.fences()] == ["failed"]
+    site.drain(**mounted)
+    assert site.causes([job]) == ["file_missing"]

@@ -25,13 +25,16 @@ class Finding:
         # Completed with no audit row: someone edited the job, and the evidence disagrees.
         if self.fence.job_status in ("completed", None):
             return "uncertain"
+        # It may lie beneath a new mount, or on the former volume.
+        if self.file == "absent" and self.fence.predates_the_mounts:
+            return "failed"
         # Absent is `missing`, not `deleted`: nobody saw who removed the file. No worker removes a
         # directory, so without one the job is queued again, and its absence is weighed then.
         return {"absent": "missing", "unknown": "uncertain"}.get(self.file, "failed")
 
     def shown(self) -> dict[str, object]:
         fields = asdict(self.fence) | {"file": self.file, "verdict": self.verdict}
-        del fields["path"]
+        del fields["path"], fields["predates_the_mounts"]
         return fields
 
 

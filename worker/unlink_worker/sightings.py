@@ -30,8 +30,8 @@ class Sightings:
         if uploads := volumes.unchecked_uploads(db):
             deadline = time.monotonic() + _PATIENCE
             answers = self._relay.run(partial(self._is_there, deadline), zip(uploads))
-            unseen = [upload.id for upload, is_there in answers if is_there is not True]
-            volumes.record_uploads(db, uploads[-1], unseen)
+            seen = {upload.id for upload, is_there in answers if is_there is True}
+            volumes.record_uploads(db, uploads, seen)
 
     def _is_there(self, deadline: float, upload: Upload) -> bool:
         """An earlier file of the same name does not count. Nor does one that time ran out for."""

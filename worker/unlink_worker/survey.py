@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fence_db.connection import Database
-from fence_db.protocol import pauses, volumes
+from fence_db.protocol import volumes
 from unlink_worker import aside
 from unlink_worker.breaker import Breaker
 from unlink_worker.errors import WorkerError
@@ -54,10 +54,7 @@ class Surveyor:
             if volume != self._volume:
                 self._is_known = volumes.is_surveyed(db, volume)
                 self._volume, self._running, self._due_at = volume, None, 0
-            # First, since the resume that asks for a search may commit before the next claim.
-            is_restored = pauses.is_restored(db)
-            needs_search = volumes.needs_search(db)
-            if not self._running and (needs_search or time.monotonic() >= self._due_at):
+            if not self._running and (time.monotonic() >= self._due_at or volumes.needs_search(db)):
                 self._running = spawn(partial(self._survey, db, volume))
                 if not self._due_at and wait([self._running], _PATIENCE).not_done:
                     log("surveying", erasing_meanwhile=self._is_known)
@@ -74,7 +71,7 @@ class Surveyor:
             if not self._is_known and volumes.is_surveyed(db, volume):
                 self._on_news()
                 self._is_known = True
-            return self._is_known and not is_restored and not needs_search
+            return self._is_known
 
     def _survey(self, lanes_db: Database, volume: str) -> float:
         """Returns how long to rest."""

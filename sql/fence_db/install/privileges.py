@@ -82,7 +82,7 @@ NEEDS = [
     Need("app", "insert", _HISTORY, "Remember them", writers_of=_CLAIMS),
     Need("app", "select", "witness", "Tell whether a removed artifact was seen",
          "checked_upload_at", writers_of=f"artifacts {_PARENTS}"),
-    Need("app", "insert", "unseen_uploads", "Note it if not", writers_of=f"artifacts {_PARENTS}"),
+    Need("app", "insert", "unseen_uploads", "Note an upload", writers_of=f"artifacts {_PARENTS}"),
     Need("app", "select insert delete", "path_locks", "Lock a path", writers_of=_CLAIMS),
     Need("app", "select", "symlinks", "Find a file's other paths", writers_of=_PARENTS),
     Need("app", "update", "artifact_deletion_jobs", "Lock a deleted run's jobs", "available_at",

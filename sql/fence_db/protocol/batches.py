@@ -16,7 +16,7 @@ Result = Literal["deleted", "missing", "in_doubt", "untried", "rejected", "retry
 ERASED = ("deleted", "missing")
 
 # What worker_protocol() in routines/claims.sql must return for this release to get jobs.
-PROTOCOL = 3
+PROTOCOL = 4
 
 # What a worker saw amiss before the fence. routines/absences.sql weighs it.
 Finding = Literal[
@@ -93,7 +93,6 @@ class Batches:
     def begin(
         self, jobs: Sequence[Job], findings: Mapping[str, Finding], volume: str, witnessed: int
     ) -> Begun:
-        by_id = {job.id: job for job in jobs}
         values = [
             self.worker,
             jobs[0].lease,
@@ -103,11 +102,11 @@ class Batches:
             json.dumps(findings),
         ]
         rows = self.db.run(_BEGIN, values)
-        answers = [(by_id.pop(job_id), path, reason) for job_id, path, reason in rows]
+        paths = {job_id: path for job_id, path, _ in rows}
         return Begun(
-            fenced=[job._replace(path=path) for job, path, reason in answers if not reason],
-            turned_down=[reason for _, _, reason in answers if reason],
-            skipped=list(by_id.values()),
+            fenced=[job._replace(path=path) for job in jobs if (path := paths.get(job.id))],
+            turned_down=[reason for _, _, reason in rows if reason],
+            skipped=[job for job in jobs if job.id not in paths],
         )
 
     def record(self, attempts: Sequence[Attempt], *, hurried: bool) -> None:

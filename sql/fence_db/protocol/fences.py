@@ -15,7 +15,8 @@ _UNRESOLVED = """
     set local enable_seqscan = off;
     set local jit = off;
     select token, deletion_job_id, worker_id, started_at, quarantine.cause, job.status,
-        (select * from audited_outcome(job, token)), job.storage_path
+        (select * from audited_outcome(job, token)), job.storage_path,
+        started_at < (select layout_changed_at from witness)
     from artifact_unlink_fences fence
     left join quarantines quarantine using (token)
     left join artifact_deletion_jobs job on job.id = deletion_job_id
@@ -39,6 +40,7 @@ class Fence:
     job_status: str | None
     audited_outcome: str | None
     path: str | None
+    predates_the_mounts: bool | None
 
 
 def unresolved(db: Database, worker: str | None) -> list[Fence]:

@@ -21,7 +21,6 @@ _CAUSE = """
     select deletion_cutover.pause_reason() as cause
 """
 _RESUME = "select deletion_cutover.resume(%s, %s, %s)"
-_IS_RESTORED = "select deletion_cutover.latched_pause() = 'restored' as yes"
 _WAKE = "select deletion_cutover.wake(%s) as more"
 _UNPARK = "select deletion_cutover.unpark() as woken"
 _RECORD_REFUSALS = "select deletion_cutover.record_refusals()"
@@ -64,10 +63,6 @@ def lift(
             # It may be a restore that only this person knows of.
             db.run("update deletion_cutover.state set epoch = 'rewound'")
         db.run(_RESUME, [tenant, by, reason], timeout=120 if restored else 10)
-
-
-def is_restored(db: Database) -> bool:
-    return bool(db.one(_IS_RESTORED).yes)
 
 
 def wake(db: Database, deferral: str) -> None:

@@ -52,7 +52,7 @@ _ABSENT_UPLOADS = "select absent_uploads from deletion_cutover.witness"
 _NOTE_ABSENT_UPLOADS = "update deletion_cutover.witness set absent_uploads = %s"
 
 _UNCHECKED_UPLOADS = "select * from deletion_cutover.unchecked_uploads()"
-_RECORD_UPLOADS = "select deletion_cutover.record_uploads(%s::text[], %s, %s, %s)"
+_RECORD_UPLOADS = "select deletion_cutover.record_uploads(%s::text[], %s::text[], %s, %s, %s)"
 
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
 _RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[], %s)"
@@ -112,9 +112,10 @@ def unchecked_uploads(db: Database) -> list[Upload]:
     return [Upload(*row) for row in db.run(_UNCHECKED_UPLOADS)]
 
 
-def record_uploads(db: Database, last: Upload, unseen: list[str]) -> None:
-    """All up to `last` were looked for. That counts for nothing if the mounts changed meanwhile."""
-    db.run(_RECORD_UPLOADS, [unseen, last.uploaded_at, last.id, last.layout_changed_at])
+def record_uploads(db: Database, looked_for: list[Upload], seen: set[str]) -> None:
+    """It counts for nothing if the mounts changed meanwhile."""
+    last, unseen = looked_for[-1], [upload.id for upload in looked_for if upload.id not in seen]
+    db.run(_RECORD_UPLOADS, [list(seen), unseen, last.uploaded_at, last.id, last.layout_changed_at])
 
 
 def expect_uploads(db: Database, volume: str, *, expected: bool) -> None:

@@ -5,6 +5,14 @@ create or replace function directory_of(path text) returns bigint language sql i
     select hashtextextended(regexp_replace(path, '[^/]*$', ''), 0)
 $$;
 
+-- The files that other jobs have erased from this one's path since it was queued.
+create or replace function erased_since(job artifact_deletion_jobs)
+returns table (sha256 text, bytes integer) language sql stable as $$
+    select artifact_sha256, artifact_bytes from artifact_deletion_jobs
+    where file_key(storage_path) = file_key(job.storage_path)
+        and deletion_outcome = 'deleted' and completed_at >= job.created_at
+$$;
+
 -- Three absences in one directory weigh as if it were gone too, unless as many files are there. A
 -- null finding is such a file, and the count starts again after it.
 create or replace function with_runs(findings jsonb) returns jsonb language plpgsql as $$
@@ -45,12 +53,8 @@ begin
         delete from absences where not doubted and at < now() - interval '1 day';
         insert into absences (job_id)
         select id from artifact_deletion_jobs job
-        where id = any(absent) and findings ->> id = 'absent_with_directory' and not exists (
-            select from artifact_deletion_jobs
-            where file_key(storage_path) = file_key(job.storage_path)
-                and deletion_outcome = 'deleted' and completed_at >= job.created_at
-            offset 0
-        )
+        where id = any(absent) and findings ->> id = 'absent_with_directory'
+            and not exists (select from erased_since(job) offset 0)
         on conflict do nothing;
         update absences set doubted = true where job_id = any(absent) and not doubted and exists (
             select from absences earlier

@@ -9,7 +9,7 @@ $$;
 -- Increase this, and PROTOCOL in protocol/batches.py, when an earlier release's worker must not
 -- erase any more. It then finishes its batch, and gets no other.
 create or replace function worker_protocol() returns integer language sql immutable as $$
-    select 3
+    select 4
 $$;
 
 -- What the application's fail does when it makes a dead letter, except that this never waits.
@@ -86,6 +86,9 @@ begin
             'B4403'
         );
     elsif pause_reason() is not null then
+        return;
+    -- After the pause is read, since the resume that ends it asks for the search.
+    elsif (select needs_search from witness) then
         return;
     end if;
     perform declare_worker(worker);

@@ -96,6 +96,7 @@ begin
     perform admit(
         array(select (file_key(storage_path), null, null)::former_claims from added), live => true
     );
+    insert into unseen_uploads select id from added;
     return null;
 end $$;
 
@@ -136,6 +137,7 @@ begin
     if tg_table_name = 'artifacts' then
         perform remember(array(select artifact_claims(old.storage_path, old.run_id)));
         perform admit(array(select artifact_claims(new.storage_path, new.run_id)), live => true);
+        insert into unseen_uploads select new.id where new.storage_path <> old.storage_path;
     elsif old.deletion_outcome is null then
         perform remember(array(select job_claims(
             old.storage_path, old.installation_id, old.repository_id, old.release_run_id
