@@ -23,3 +23,13 @@ def test_holds_land_and_keep_their_files_while_many_directories_are_erased_side_
     free = "select from artifact_deletion_jobs where completed_at is null and id <> all(%s::text[])"
     wait_for(lambda: not site.rows(free, [job.id for job in kept]), "the other files to go")
     assert set(site.kept(jobs)) == set(kept)
+
+
+@pytest.mark.parametrize(("setting", "lanes"), [(None, 3), (2, 2)])
+def test_a_worker_takes_a_third_batch_unless_it_is_told_how_many(site, setting, lanes):
+    site.queue(count=120)
+    worker = site.start_worker(lanes=setting, prefix=failing_syscall(*SLOW))
+    site.wait_until_empty()
+    wait_for(lambda: len(worker.events("lane_started")) >= lanes, "the lanes")
+    worker.stop()
+    assert len(worker.events("lane_started")) == lanes

@@ -31,11 +31,15 @@ class BatchSize:
         batches = max(int(2 / self._last_fenced), 1) if self.jobs >= _WORTHWHILE else 1
         return min(batches * self.jobs, 2 * LARGEST)
 
+    @property
+    def is_volume_slow(self) -> bool:
+        return self._each_unlink > _SLOW_UNLINK
+
     def divide(self, claimed: list[Job]) -> list[list[Job]]:
         """Into even batches, each with few tenants and directories, unless the volume is slow."""
         jobs = sorted(claimed, key=lambda job: (job.installation, job.path))
         count = max(round(len(jobs) / self.jobs), ceil(len(jobs) / LARGEST))
-        if self._each_unlink > _SLOW_UNLINK:
+        if self.is_volume_slow:
             return [jobs[n::count] for n in range(count)]
         return [jobs[n * len(jobs) // count : (n + 1) * len(jobs) // count] for n in range(count)]
 

@@ -67,6 +67,10 @@ class Lane:
         """Fences that it must still settle, or leases that it must still give back."""
         return self._stray_leases or self._settlement.is_unfinished or self._eraser.is_waiting
 
+    @property
+    def is_volume_slow(self) -> bool:
+        return self._size.is_volume_slow
+
     def finish_work(self) -> None:
         if self._stray_leases:
             self.batches.give_back_all()

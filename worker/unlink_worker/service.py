@@ -50,6 +50,7 @@ class Service:
         self._surveyor = Surveyor(self._storage, self._worker, self._breaker, self._witness.hurry)
         self._chores = Chores()
         self._outcomes = metrics.Outcomes()
+        self._lanes: dict[Lane, threading.Thread] = {}
         self._stopping = threading.Event()
         self._has_passed = False
         self._failure: Exception | None = None
@@ -64,13 +65,8 @@ class Service:
         log("started", worker=self._worker, lanes=self._settings.lanes)
         log("listening", port=self._listen())
 
-        lanes = [self._new_lane() for _ in range(self._settings.lanes)]
-        threads = [
-            threading.Thread(target=self._guarded, args=[lane], daemon=True) for lane in lanes
-        ]
-        for thread in threads:
-            thread.start()
-        drained = self._supervise(threads)
+        self._start_lanes(self._settings.lanes)
+        drained = self._supervise()
         log("stopped", drained=drained, **self._outcomes.totals())
         if not drained:
             log("fences_may_be_unresolved", "error", worker=self._worker)
@@ -90,10 +86,15 @@ class Service:
             message = f"BOARDREADYOPS_WORKER_HEALTH_PORT {port} cannot be used: {error_name(error)}"
             raise WorkerError("BadSetting", message) from None
 
-    def _new_lane(self) -> Lane:
-        batches = Batches(Database.like(self._db), self._worker)
+    def _start_lanes(self, wanted: int) -> None:
         shared = self._storage, self._readiness, self._witness, self._volume_faults
-        return Lane(batches, *shared, self._outcomes.count, _MOST_THREADS // self._settings.lanes)
+        most_threads = _MOST_THREADS // self._settings.lanes_if_slow
+        while len(self._lanes) < wanted:
+            batches = Batches(Database.like(self._db), self._worker)
+            lane = Lane(batches, *shared, self._outcomes.count, most_threads)
+            self._lanes[lane] = threading.Thread(target=self._guarded, args=[lane], daemon=True)
+            self._lanes[lane].start()
+            log("lane_started")
 
     def _why_not_ready(self) -> Problem | None:
         if fault := self._breaker.fault:
@@ -101,9 +102,9 @@ class Service:
         starting = Problem("Starting", "the database and the volume are being checked")
         return None if self._has_passed else starting
 
-    def _supervise(self, threads: list[threading.Thread]) -> bool:
+    def _supervise(self) -> bool:
         reported, report_at, give_up_at = self._outcomes.totals(), time.monotonic(), None
-        while running := [thread for thread in threads if thread.is_alive()]:
+        while running := [thread for thread in self._lanes.values() if thread.is_alive()]:
             running[0].join(1)
             now, totals = time.monotonic(), self._outcomes.totals()
             if totals != reported and now >= report_at:
@@ -113,6 +114,8 @@ class Service:
                 give_up_at = give_up_at or now + _DRAIN_SECONDS
                 if now > give_up_at:
                     return False
+            elif any(lane.is_volume_slow for lane in self._lanes):
+                self._start_lanes(self._settings.lanes_if_slow)
         return True
 
     def _guarded(self, lane: Lane) -> None:

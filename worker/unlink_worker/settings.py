@@ -13,6 +13,8 @@ from unlink_worker.errors import WorkerError
 class Settings:
     host: str
     lanes: int
+    # On a volume that makes calls wait, two lanes leave the processor idle.
+    lanes_if_slow: int
     poll_seconds: float
     health_port: int
 
@@ -23,12 +25,16 @@ class Settings:
             raise WorkerError(
                 "BadSetting", "BOARDREADYOPS_WORKER_ID takes a letter or digit, then also . _ : -"
             )
-        lanes = _number("BOARDREADYOPS_ARTIFACT_DELETION_CONCURRENCY", 2, 1, 16)
         # One more connection serves the metrics and the witness.
-        connections = _number("DATABASE_POOL_MAX", 18, 1, 100)
+        most_lanes = max(_number("DATABASE_POOL_MAX", 18, 1, 100) - 1, 1)
+        lanes, lanes_if_slow = (
+            min(_number("BOARDREADYOPS_ARTIFACT_DELETION_CONCURRENCY", default, 1, 16), most_lanes)
+            for default in (2, 3)
+        )
         return cls(
             host=host[:200],
-            lanes=min(lanes, max(connections - 1, 1)),
+            lanes=lanes,
+            lanes_if_slow=lanes_if_slow,
             poll_seconds=_number("BOARDREADYOPS_ARTIFACT_DELETION_POLL_MS", 1000, 100, 60000) / 1e3,
             health_port=_number("BOARDREADYOPS_WORKER_HEALTH_PORT", 3001, 0, 65535),
         )

@@ -16,7 +16,8 @@ def test_blank_and_padded_values_work_like_clean_ones(monkeypatch):
 def test_lanes_leave_a_connection_for_the_metrics(monkeypatch):
     monkeypatch.setenv(CONCURRENCY, "16")
     monkeypatch.setenv("DATABASE_POOL_MAX", "4")
-    assert Settings.from_environment().lanes == 3
+    settings = Settings.from_environment()
+    assert (settings.lanes, settings.lanes_if_slow) == (3, 3)
 
 
 @pytest.mark.parametrize(
