@@ -14,7 +14,8 @@ begin
                     when started_at < now() - 5 * hold_wait() then 'unresolved_fence'
                     else 'tenant_busy'
                 end::deferral
-                from open_fences() where started_at < (select clock_timestamp() - hold_wait())
+                from open_fences()
+                where tenant = any(tenants) and started_at < (select clock_timestamp() - hold_wait())
                 union all
                 select unnest(busy), 'tenant_busy'
                 union all
@@ -54,7 +55,7 @@ begin
         from artifact_deletion_jobs, lateral (
             select key, row_number() over () from file_keys(storage_path) key
         ) keys (key, number)
-        where id = any(locked) and id not in (select * from fenced_jobs())
+        where id = any(locked) and not exists (select from is_fenced(id) offset 0)
     );
     busy := lock_paths(jobs);
     if busy <> '{}' then

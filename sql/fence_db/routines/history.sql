@@ -71,22 +71,22 @@ end $$;
 
 -- As a rule the same statement has queued a job, which is claim enough.
 create or replace function remember_artifacts() returns trigger language plpgsql as $$
+declare
+    claims former_claims[];
 begin
-    perform remember(array(
-        select claim from (select distinct storage_path, run_id from gone) artifact,
-            artifact_claims(artifact.storage_path, run_id) claim
-        where not exists (
-            select from artifact_deletion_jobs job
-            where file_key(job.storage_path) = file_key(artifact.storage_path)
-                and (job.storage_path, job.release_run_id) = (artifact.storage_path, run_id)
+    with artifact as (
+        select id, storage_path, run_id, uploaded_at, is_claim from gone left join lateral (
+            select (storage_path, release_run_id) = (gone.storage_path, gone.run_id)
                 and deletion_outcome is null
-            offset 0
-        )
-    ));
-    insert into unseen_uploads
-    select id from gone
-    where uploaded_at >= (select checked_upload_at from witness)
-        and exists (select from artifact_deletion_jobs where artifact_id = gone.id offset 0);
+            from artifact_deletion_jobs where artifact_id = gone.id offset 0
+        ) job (is_claim) on true
+    ), not_reached as (
+        insert into unseen_uploads select id from artifact
+        where is_claim is not null and uploaded_at >= (select checked_upload_at from witness)
+    )
+    select array_agg(claim) into claims
+    from artifact, artifact_claims(storage_path, run_id) claim where is_claim is not true;
+    perform remember(claims);
     return null;
 end $$;
 

@@ -69,6 +69,9 @@ begin
         delete from path_locks where ctid = any(own_rows);
 
         -- A fence has no row there if it is older than the gate, or than a server crash.
+        exit when cardinality(locked) = cardinality(claims) and not exists (
+            select from unnest(claims) claim, lateral (select from fences_on(path_key) offset 0) its
+        );
         claims := array(
             select claim from unnest(claims) claim
             left join unnest(locked) start on start = span_start(path_key)
