@@ -66,6 +66,7 @@ def of_statement(error: psycopg.Error) -> DatabaseError:
         return Refused("PermissionDenied", f"{said}; apply `fence-db roles`, or grant it", state)
     if state in _UNDEFINED:
         # These name only a table, a column or a function.
-        return Refused("SchemaMissing", f"{said}; check the database and its migrations", state)
+        advice = "check the database and its migrations. After a restore, run `fence-db prepare`"
+        return Refused("SchemaMissing", f"{said}; {advice}", state)
     unknown = ("DatabaseError", f"the database refused the step: {type(error).__name__} ({state})")
     return Refused(*_REFUSALS.get(state, unknown), state)

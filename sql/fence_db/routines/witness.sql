@@ -68,27 +68,6 @@ begin
     return (select count from witness);
 end $$;
 
--- A person has checked the holds. But an upload since the backup may have replaced another's file
--- with the same content, and lost its row. An upload's row can come 15 min after its file.
-create or replace function accept_restore() returns void language plpgsql as $$
-declare
-    lost_since timestamptz := last_vouched_at() - interval '15 minutes';
-begin
-    insert into lost_times select lost_since, now() where lost_since is not null
-    on conflict do nothing;
-    insert into vouched_files
-    select id, uploaded_at + interval '1 minute' from artifacts where uploaded_at >= lost_since
-    on conflict do nothing;
-    update witness set vouched_at = now(), needs_search = true;
-end $$;
-
--- Pairs of times, between which a write to this artifact's file would be another's.
-create or replace function doubted_times(artifact text) returns setof float8[]
-language sql stable as $$
-    select array_agg(array[date_part('epoch', greatest(since, own)), date_part('epoch', until)])
-    from lost_times, (select max(until) from vouched_files where artifact_id = artifact) its (own)
-$$;
-
 -- `stored` maps parts to a count that each has stored.
 create or replace function confirm_witness(marked_volume uuid, stored jsonb) returns void
 language plpgsql as $$
