@@ -193,6 +193,11 @@ def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restore
         pauses.lift(db, name, by, reason, restored=restored)
     pauses.wake(db, "deletion_paused")
     print("Resumed.")
+    if restored and pauses.is_every_file_doubted(db):
+        print(
+            "Only part of the database was restored, so any file may have lost an owner. Each "
+            "earlier one waits as file_newer. Restore the whole database if you can."
+        )
     if count := len({row.tenant for row in pauses.paused_tenants(db)}):
         print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")
     _tell_of_unmatched_holds(db)

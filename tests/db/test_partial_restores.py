@@ -1,4 +1,4 @@
-"""A dump of the application's schema is put back, while ours stays as it was."""
+"""Part of the database is put back, so that its tables are of different times."""
 
 import os
 import shutil
@@ -7,72 +7,135 @@ import time
 import pytest
 
 from hack.cluster.shell import run
+from tests.db.harness.processes import with_mount
 from tests.support import seed
+from tests.support.application import statements
 
 pytestmark = pytest.mark.any_version
 
-_AN_EARLIER_FENCE = """
-    insert into artifact_unlink_fences (
-        token, deletion_job_id, tenant_key, worker_id, started_at, settled_at, outcome
-    )
-    select gen_random_uuid(), id, 'acme', 'earlier', at, at, 'failed'
-    from artifact_deletion_jobs, lateral (select now() - interval '3 h') its (at)
-"""
+_CAUSE = "select coalesce(deletion_outcome, last_error_class) from artifact_deletion_jobs"
 
 
-def dump_public(site):
+def dump(site, kind="schema", name="public"):
     """Returns the call that puts it back."""
-    dump, url = site.folder / "dump", site.url("postgres")
-    run(site.server.bin / "pg_dump", "--format=custom", "--schema=public", "--file", dump, url)
+    file, url = site.folder / "dump", site.url("postgres")
+    run(site.server.bin / "pg_dump", "--format=custom", f"--{kind}={name}", "--file", file, url)
 
     def restore():
-        site.admin.execute("drop schema public cascade")
-        run(site.server.bin / "pg_restore", "--dbname", url, dump)
-        # The drop took some of our routines with it.
+        site.admin.execute(f"drop {kind} {name} cascade")
+        run(site.server.bin / "pg_restore", "--dbname", url, file)
+        # The drop may have taken some of our routines with it.
         site.fence_db("prepare")
 
     return restore
 
 
-@pytest.mark.parametrize("last_sign", ["a fence", "the gate"])
-def test_d40_an_upload_that_a_restore_of_public_lost_is_kept(site, last_sign):
-    (job,), globex = site.queue(), site.tenant("globex")
+def queue_an_old_file(site):
+    """A trial doubts no file that is as old as its job."""
+    (job,) = site.queue()
+    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '5 h'")
+    os.utime(site.root / job.path, (time.time() - 3 * 3600,) * 2)
     site.unlink_worker("storage", "adopt", "--no-uploads")
+    return job
+
+
+@pytest.mark.parametrize(
+    "part", ["schema public", "table artifacts", "table artifact_deletion_jobs"]
+)
+def test_d26_after_a_restore_of_some_tables_each_earlier_file_waits(site, part):
+    job, globex = queue_an_old_file(site), site.tenant("globex")
     seed.add_hold(site.web, "globex")
-    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '3 h'")
-    if last_sign == "a fence":
-        site.admin.execute(_AN_EARLIER_FENCE)
-    else:
-        site.admin.execute("update deletion_cutover.state set gated_at = now() - interval '3 h'")
-    restore = dump_public(site)
+    restore = dump(site, *part.split())
+    seed.add_artifact(site.web, globex, job.path)
+    if "jobs" in part:
+        statements.remove_result(site.web, globex.run_id)
+
+    restore()
+    assert "--restored" in site.resume(exits=1).text
+    assert "file_newer" in site.resume("--restored").text
+    site.drain()
+    assert site.causes([job]) == ["file_newer"]
+
+    site.unlink_worker("storage", "adopt", "--times-lost", "--no-uploads")
+    site.wake_jobs()
     site.drain()
     assert site.outcomes([job]) == ["deleted"]
 
-    seed.write_files(site.root, [job.path])
-    os.utime(site.root / job.path, (time.time() - 3600,) * 2)
+
+def test_d26_after_a_whole_dump_is_restored_in_place_an_earlier_file_goes(site):
+    job, file, url = queue_an_old_file(site), site.folder / "dump", site.url("postgres")
+    run(site.server.bin / "pg_dump", "--format=custom", "--file", file, url)
+    run(site.server.bin / "pg_restore", "--clean", "--dbname", url, file)
+    assert "file_newer" not in site.resume("--restored").text
+    site.drain()
+    assert site.outcomes([job]) == ["deleted"]
+
+
+def test_d26_after_a_move_without_our_schema_each_earlier_file_waits(site):
+    job, globex = queue_an_old_file(site), site.tenant("globex")
     seed.add_artifact(site.web, globex, job.path)
+    site.web.execute("delete from artifacts")
+    seed.add_hold(site.web, "globex")
+
+    site.admin.execute("drop schema deletion_cutover cascade")
+    site.migrate(exits=1)
+    site.dba.execute(site.fence_db("roles").text)
+    site.migrate()
+    # Too early: no worker has compared the database with the volume yet.
+    site.resume("--restored")
+    assert "restored" in site.drain(exits=1).text
+    site.resume("--restored")
+    site.drain()
+    assert site.causes([job]) == ["file_newer"]
+
+
+def test_d26_a_vouch_does_not_outlast_a_second_restore_of_public(site):
+    job, restore = queue_an_old_file(site), dump(site)
+    restore()
+    site.resume("--restored")
+    site.drain()
+    site.decide("retry", "--cause=file_newer", "--yes")
+
     restore()
     site.resume("--restored")
     site.drain()
     assert site.causes([job]) == ["file_newer"]
 
 
-def test_d40_a_second_restore_of_one_dump_doubts_the_time_between_too(site):
-    (job,), globex = site.queue(), site.tenant("globex")
-    site.unlink_worker("storage", "adopt", "--no-uploads")
-    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '3 h'")
-    site.admin.execute(_AN_EARLIER_FENCE)
-    restore = dump_public(site)
-    restore()
-    site.resume("--restored")
-    site.admin.execute("update deletion_cutover.lost_times set until = now() - interval '2 h'")
+def test_d26_a_hold_that_names_no_account_again_pauses_every_tenant_again(site):
+    tenant = site.tenant()
+    site.let_the_trial_end()
+    seed.add_hold(site.web, "newco")
+    restore = dump(site)
+    statements.upsert_installation(site.web, tenant.installation_id, "newco", "Organization")
+    site.resume("--tenant=newco")
 
-    os.utime(site.root / job.path, (time.time() - 3600,) * 2)
-    seed.add_artifact(site.web, globex, job.path)
     restore()
     site.resume("--restored")
+    assert site.paused_tenants() == {"newco": "hold_unmatched"}
+
+
+def test_d42_an_artifact_that_a_restore_of_public_brings_back_is_unseen(site):
+    tenant, other = site.tenant(), site.tenant("globex")
+    seed.write_files(disk := site.folder / "disk", ["another"])
+    seed.write_files(site.root, ["part/upload", "later"])
+    for owner, path in (tenant, "part/upload"), (other, "later"):
+        seed.add_artifact(site.web, owner, path)
+        site.admin.execute("update artifacts set uploaded_at = uploaded_at - interval '5 min'")
+    site.unlink_worker("storage", "adopt")
     site.drain()
-    assert site.causes([job]) == ["file_newer"]
+    restore = dump(site)
+
+    statements.remove_result(site.web, tenant.run_id)
+    mounted = {"prefix": with_mount(disk, site.root / "part")}
+    site.unlink_worker("storage", "adopt", **mounted)
+    site.drain(**mounted)
+    restore()
+    site.resume("--restored")
+    site.drain(**mounted)
+    statements.remove_result(site.web, tenant.run_id)
+    site.drain(**mounted)
+    assert site.value(_CAUSE) == "file_missing"
 
 
 def test_d39_a_job_that_a_restore_of_public_brings_back_has_all_its_owners(site):
@@ -80,7 +143,7 @@ def test_d39_a_job_that_a_restore_of_public_brings_back_has_all_its_owners(site)
     seed.add_artifact(site.web, globex, job.path)
     site.web.execute("delete from artifacts")
     site.unlink_worker("storage", "adopt")
-    restore, snapshot = dump_public(site), shutil.copytree(site.root, site.folder / "snapshot")
+    restore, snapshot = dump(site), shutil.copytree(site.root, site.folder / "snapshot")
     site.drain()
     assert site.outcomes([job]) == ["deleted"]
 
@@ -98,7 +161,7 @@ def test_d48_a_job_that_a_restore_of_public_parks_again_is_woken(site):
     site.queue()
     hold = seed.add_hold(site.web, "acme")
     site.drain()
-    restore = dump_public(site)
+    restore = dump(site)
     seed.release_hold(site.web, hold)
     site.drain()
 

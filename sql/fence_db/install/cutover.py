@@ -37,7 +37,7 @@ _REQUIRE_TICKET = "select deletion_cutover.require_ticket(%s, %s, %s)"
 _MARK_PREPARED = "update state set stage = 'prepared' where stage = 'unprepared'"
 _MARK_GATED = """
     update state set stage = 'gated', gated_at = clock_timestamp(),
-        epoch = case epoch when 'rewound' then epoch else current_epoch() end
+        epoch = case when epoch ~ 'rewound' then epoch else current_epoch() end
 """
 _ABORT = "select commit_durably(); select abort_attempt(%s, %s, %s)"
 _RELEASE = """
@@ -55,8 +55,7 @@ _TAKE_OVER_QUEUE = """
     select quarantine_leases(%s, %s); select note_stray_holds()
 """
 _TAKE_OVER_FIRST_RELEASE = """
-    select lengthen_earlier_epoch(); select note_stray_holds();
-    select keep_earlier_overflow(); select trace_earlier_transfers();
+    select note_stray_holds(); select keep_earlier_overflow(); select trace_earlier_transfers();
     select join_earlier_reinstalls(); select note_fence_owners()
 """
 
@@ -190,7 +189,7 @@ def _renew_guards(
             return
         if is_first_release:
             db.run("select respell_earlier_holds(); select trace_earlier_homes()", timeout=120)
-        db.run("select lock_tables()")
+        db.run("select lock_tables(); select lengthen_earlier_epoch()")
         if is_first_release:
             db.run(_TAKE_OVER_FIRST_RELEASE, timeout=120)
         if drifted:

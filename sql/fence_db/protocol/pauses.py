@@ -21,6 +21,7 @@ _CAUSE = """
     select deletion_cutover.pause_reason() as cause
 """
 _RESUME = "select deletion_cutover.resume(%s, %s, %s)"
+_DOUBTS_ALL = "select until from deletion_cutover.lost_times where since = '-infinity'"
 _WAKE = "select deletion_cutover.wake(%s) as more"
 _UNPARK = "select deletion_cutover.unpark() as woken"
 _RECORD_REFUSALS = "select deletion_cutover.record_refusals()"
@@ -61,8 +62,12 @@ def lift(
             )
         if tenant is None and restored:
             # It may be a restore that only this person knows of.
-            db.run("update deletion_cutover.state set epoch = 'rewound'")
+            db.run("select deletion_cutover.spoil_epoch()")
         db.run(_RESUME, [tenant, by, reason], timeout=120 if restored else 10)
+
+
+def is_every_file_doubted(db: Database) -> bool:
+    return bool(db.run(_DOUBTS_ALL))
 
 
 def wake(db: Database, deferral: str) -> None:

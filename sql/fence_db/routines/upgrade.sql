@@ -28,7 +28,7 @@ begin
     where tenant <> '' on conflict do nothing;
 end $$;
 
--- Its epoch was the start of today's.
+-- Any earlier release's epoch is the start of today's.
 create or replace function lengthen_earlier_epoch() returns void language sql as $$
     update state set epoch = current_epoch() where starts_with(current_epoch(), epoch || '/')
 $$;

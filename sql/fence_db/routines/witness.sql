@@ -11,13 +11,26 @@ exception when others then
     return null;
 end $$;
 
--- A physical restore or a promotion starts a timeline. A logical restore makes tables anew,
--- ours or only the application's, and a copy is another database.
+-- Our state row's table, and those that we guard. Add another only at the end.
+create or replace function table_oids() returns text[] language sql stable as $$
+    select array_agg(to_regclass(name)::oid::text order by place) from unnest(array[
+        'deletion_cutover.state', 'public.legal_holds', 'public.installations',
+        'public.repositories', 'public.release_runs', 'public.artifacts',
+        'public.artifact_deletion_jobs', 'public.artifact_unlink_fences'
+    ]) with ordinality tables (name, place)
+$$;
+
+-- A physical restore or a promotion starts a timeline. A logical restore makes tables anew, and a
+-- copy is another database.
 create or replace function current_epoch() returns text language sql as $$
     select concat_ws(
-        '/', system_identifier, timeline(), 'deletion_cutover.state'::regclass::oid, pg_database.oid,
-        to_regclass('public.legal_holds')::oid, to_regclass('public.installations')::oid
-    ) from pg_control_system(), pg_database where datname = current_database()
+        '/', system_identifier, timeline(), oids[1], pg_database.oid, array_to_string(oids[2:], '/')
+    ) from pg_control_system(), pg_database, table_oids() oids where datname = current_database()
+$$;
+
+-- Pauses deletion as `restored`. The epoch is kept, to tell later which tables went back.
+create or replace function spoil_epoch() returns void language sql as $$
+    update deletion_cutover.state set epoch = concat(replace(epoch, '/rewound', ''), '/rewound')
 $$;
 
 create or replace function protections_hash() returns bigint language sql stable as $$
@@ -44,7 +57,7 @@ $$;
 
 -- Before a write that would hide it.
 create or replace function latch_late_start() returns void language sql as $$
-    update state set epoch = 'rewound' where stage = 'gated' and started_late()
+    select spoil_epoch() from state where stage = 'gated' and started_late()
 $$;
 
 -- `seen` is the volume's count, read before this call. Returns the count that it must now store.
@@ -55,11 +68,12 @@ declare
 begin
     perform commit_durably();
     perform latch_late_start();
+    update state set epoch = 'forgotten' where seen > 0 and (select count from witness) = 0;
     -- If the database is behind, take the volume's count and spoil the epoch. That pauses deletion
     -- until one resume.
     update witness set count = seen where count < seen;
     if found then
-        update state set epoch = 'rewound';
+        perform spoil_epoch();
     end if;
     -- During a pause `vouched_at` stands still, since a restore's lost time begins there.
     update witness set count = count + 1, protections = standing,
@@ -87,14 +101,14 @@ declare
 begin
     perform commit_durably();
     update witness set parts = parts || stored;
-    update state set epoch = 'rewound' where went_back;
+    perform spoil_epoch() where went_back;
     return went_back;
 end $$;
 
 -- Emptying the table of holds is how a restore of that table alone begins.
 create or replace function doubt_holds() returns trigger language plpgsql as $$
 begin
-    update state set epoch = 'rewound' where exists (select from legal_holds where active);
+    perform spoil_epoch() where exists (select from legal_holds where active);
     return null;
 end $$;
 
