@@ -195,8 +195,8 @@ def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restore
     print("Resumed.")
     if restored and pauses.is_every_file_doubted(db):
         print(
-            "Only part of the database was restored, so any file may have lost an owner. Each "
-            "earlier one waits as file_newer. Restore the whole database if you can."
+            "Part of this database has been restored without the rest. Each file from before "
+            "then may have lost an owner, and waits as file_newer. Restore it whole if you can."
         )
     if count := len({row.tenant for row in pauses.paused_tenants(db)}):
         print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")

@@ -71,22 +71,69 @@ def test_d26_after_a_whole_dump_is_restored_in_place_an_earlier_file_goes(site):
     assert site.outcomes([job]) == ["deleted"]
 
 
-def test_d26_after_a_move_without_our_schema_each_earlier_file_waits(site):
+@pytest.mark.parametrize("is_first_adopted_elsewhere", [False, True])
+def test_d26_after_a_move_without_our_schema_each_file_waits(site, is_first_adopted_elsewhere):
     job, globex = queue_an_old_file(site), site.tenant("globex")
     seed.add_artifact(site.web, globex, job.path)
     site.web.execute("delete from artifacts")
     seed.add_hold(site.web, "globex")
+    site.admin.execute("update deletion_cutover.witness set count = 1440")
+    site.unlink_worker("storage", "adopt", "--no-uploads")
 
     site.admin.execute("drop schema deletion_cutover cascade")
     site.migrate(exits=1)
     site.dba.execute(site.fence_db("roles").text)
     site.migrate()
+    if is_first_adopted_elsewhere:
+        (empty := site.folder / "empty").mkdir()
+        site.unlink_worker("storage", "adopt", ARTIFACT_STORAGE_ROOT=empty)
     # Too early: no worker has compared the database with the volume yet.
     site.resume("--restored")
+    if is_first_adopted_elsewhere:
+        site.unlink_worker("storage", "adopt", "--replace")
     assert "restored" in site.drain(exits=1).text
     site.resume("--restored")
     site.drain()
     assert site.causes([job]) == ["file_newer"]
+
+
+def test_d26_a_new_ledger_with_old_accounts_is_no_trial(site):
+    (job,) = site.queue()
+    site.admin.execute("update installations set created_at = now() - interval '1 year'")
+    site.drain()
+    assert site.causes([job]) == ["file_just_written"]
+
+
+def test_d26_a_partial_restore_shows_in_a_clone_too(site):
+    job = queue_an_old_file(site)
+    dump(site)()
+    # A clone keeps its tables' oids, and has another of its own.
+    site.admin.execute("""
+        update deletion_cutover.state set epoch = replace(epoch, '/' || oid || '/', '/1/')
+        from pg_database where datname = current_database()
+    """)
+    site.resume("--restored")
+    site.drain()
+    assert site.causes([job]) == ["file_newer"]
+
+
+def test_d40_a_copy_without_its_times_ends_no_doubt(site):
+    job = queue_an_old_file(site)
+    dump(site)()
+    site.resume("--restored")
+    site.admin.execute("update deletion_cutover.lost_times set until = now() - interval '2 h'")
+    os.utime(site.root / job.path, (time.time() - 3600,) * 2)
+    site.unlink_worker("storage", "adopt", "--replace", "--no-uploads")
+    site.drain()
+    assert site.causes([job]) == ["file_newer"]
+
+
+def test_d26_a_later_resume_vouches_for_no_upload_from_before_a_partial_restore(site):
+    seed.add_artifact(site.web, site.tenant(), "recent")
+    dump(site)()
+    site.resume("--restored")
+    site.resume("--restored")
+    assert site.rows("select * from deletion_cutover.vouched_files") == []
 
 
 def test_d26_a_vouch_does_not_outlast_a_second_restore_of_public(site):

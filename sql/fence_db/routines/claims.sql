@@ -62,9 +62,12 @@ begin
     where id = any(job_ids) and lease_owner = worker;
 end $$;
 
--- Someone who tries the product out makes the database, its jobs and their files all at once.
+-- Someone who tries the product out makes the database, its jobs and their files all at once. A
+-- real site that moves may have a new ledger too, but not new accounts.
 create or replace function is_trial() returns boolean language sql stable as $$
-    select min(applied_at) > now() - interval '1 hour' from cloud_schema_migrations
+    select min(applied_at) > now() - interval '1 hour'
+        and not exists (select from installations where created_at < now() - interval '1 hour')
+    from cloud_schema_migrations
 $$;
 
 -- `lease` names this claim, so that a begin delayed on the wire cannot fence a later claim's jobs.

@@ -1,14 +1,13 @@
 -- Going on after a restore, once a person has checked the holds.
 
--- Some tables of this database were made anew and others were not, so they are of different times.
--- Or ours know nothing of the volume's past.
+-- Some tables were made anew and others were not, so they are of different times. Or ours know
+-- nothing of the volume's past. An epoch ends in table_oids(), with the database's oid second.
 create or replace function is_partial_restore() returns boolean language sql as $$
-    select 'forgotten' = any(earlier) or (
-        array[system_identifier::text, pg_database.oid::text] <@ earlier
-        and table_oids() && earlier and not table_oids() <@ earlier
-    )
-    from state, string_to_array(epoch, '/') earlier, pg_control_system(), pg_database
-    where datname = current_database()
+    select bool_or(parts[1] = 'forgotten' or was is not distinct from present)
+        and bool_or(was is distinct from present)
+    from state, string_to_array(replace(epoch, '/rewound', ''), '/') parts, table_oids() oids,
+        lateral (select cardinality(parts) - cardinality(oids)) tail (start),
+        unnest(parts[start] || parts[start + 2:], oids) compared (was, present)
 $$;
 
 -- Any file may have lost an owner, and what our tables concluded may be about rows that are gone.
@@ -27,17 +26,16 @@ begin
     where status = 'available' and is_parked(job) on conflict do nothing;
 end $$;
 
--- An upload since the backup may have replaced another's file with the same content, and lost its
--- row. An upload's row can come 15 min after its file.
-create or replace function doubt_lost_time() returns void language plpgsql as $$
-declare
-    lost_since timestamptz := last_vouched_at() - interval '15 minutes';
+-- A file that was modified between then and now may be an upload that lost its row, unless it is
+-- as old as its artifact. That vouch would hold for earlier spans too, so it starts after them.
+create or replace function doubt_files_since(lost_since timestamptz) returns void
+language plpgsql strict as $$
 begin
-    insert into lost_times select lost_since, now() where lost_since is not null
-    on conflict do nothing;
     insert into vouched_files
-    select id, uploaded_at + interval '1 minute' from artifacts where uploaded_at >= lost_since
+    select id, uploaded_at + interval '1 minute' from artifacts
+    where uploaded_at >= greatest(lost_since, (select max(until) from lost_times))
     on conflict do nothing;
+    insert into lost_times values (lost_since, now()) on conflict do nothing;
 end $$;
 
 create or replace function accept_restore() returns void language plpgsql as $$
@@ -45,7 +43,8 @@ begin
     if is_partial_restore() then
         perform doubt_everything();
     else
-        perform doubt_lost_time();
+        -- An upload's row can come 15 min after its file.
+        perform doubt_files_since(last_vouched_at() - interval '15 minutes');
     end if;
     update witness set vouched_at = now(), needs_search = true;
 end $$;

@@ -68,7 +68,8 @@ declare
 begin
     perform commit_durably();
     perform latch_late_start();
-    update state set epoch = 'forgotten' where seen > 0 and (select count from witness) = 0;
+    -- Our schema was made anew, if it knows next to nothing of the volume's past.
+    update state set epoch = 'forgotten' where seen > 100 * (select count from witness);
     -- If the database is behind, take the volume's count and spoil the epoch. That pauses deletion
     -- until one resume.
     update witness set count = seen where count < seen;
@@ -149,7 +150,11 @@ begin
     if found then
         delete from symlinks;
     end if;
-    perform forget_sightings() where layout() <> earlier_layout;
+    if layout() <> earlier_layout then
+        perform forget_sightings();
+        -- A copy without its times would take each file out of the time that a restore lost.
+        perform doubt_files_since(max(until)) from lost_times;
+    end if;
     insert into symlinks (target_key, link)
     select file_key(value), key from jsonb_each_text(targets)
     except select target_key, link from symlinks;

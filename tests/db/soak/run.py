@@ -30,6 +30,14 @@ class Report(NamedTuple):
     violations: dict[str, list]
 
 
+# Its accounts are old and its files are new. Outside a trial, each file would wait for 15 min.
+_STAY_A_TRIAL = """
+    create or replace function deletion_cutover.is_trial() returns boolean
+        language sql stable as $$ select true $$;
+    select deletion_cutover.record_catalog()
+"""
+
+
 def deal(count, seed, deck=DECK):
     chance, cards, plan = random.Random(seed), list(Counter(deck).elements()), []
     while len(plan) < count:
@@ -61,6 +69,7 @@ def soak(
 ):
     """`patience` is for how many seconds the queue may stand still at the end."""
     site.admin.execute(oracle.INSTALL)
+    site.owner.execute(_STAY_A_TRIAL)
     world = World(site, seed, calm=calm, volume_ms=volume_ms)
     faults = Faults(world, random.Random(seed))
     world.start()
