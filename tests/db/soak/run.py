@@ -53,6 +53,8 @@ def open_site(version, folder, *, on_first_release=False, **settings):
         if on_first_release:
             site.env = partial(site.env, PYTHONPATH=first_release())
             cut_over_with({}, site)
+        else:
+            site.owner.execute(_STAY_A_TRIAL)
         yield site
 
 
@@ -69,7 +71,6 @@ def soak(
 ):
     """`patience` is for how many seconds the queue may stand still at the end."""
     site.admin.execute(oracle.INSTALL)
-    site.owner.execute(_STAY_A_TRIAL)
     world = World(site, seed, calm=calm, volume_ms=volume_ms)
     faults = Faults(world, random.Random(seed))
     world.start()
