@@ -195,8 +195,9 @@ def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restore
     print("Resumed.")
     if restored and pauses.is_every_file_doubted(db):
         print(
-            "Part of this database has been restored without the rest. Each file from before "
-            "then may have lost an owner, and waits as file_newer. Restore it whole if you can."
+            "Tables were made anew, so each earlier file may have lost an owner, and waits as "
+            "file_newer. If all of them, ours too, came from one dump or copy of a sound "
+            "database, run `unlink-worker storage adopt --restored-whole`."
         )
     if count := len({row.tenant for row in pauses.paused_tenants(db)}):
         print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")

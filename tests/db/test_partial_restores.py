@@ -62,13 +62,21 @@ def test_d26_after_a_restore_of_some_tables_each_earlier_file_waits(site, part):
     assert site.outcomes([job]) == ["deleted"]
 
 
-def test_d26_after_a_whole_dump_is_restored_in_place_an_earlier_file_goes(site):
-    job, file, url = queue_an_old_file(site), site.folder / "dump", site.url("postgres")
+def test_d26_after_a_whole_dump_a_persons_word_frees_only_the_files_from_before_it(site):
+    (newer,), job = site.queue("globex"), queue_an_old_file(site)
+    file, url = site.folder / "dump", site.url("postgres")
     run(site.server.bin / "pg_dump", "--format=custom", "--file", file, url)
     run(site.server.bin / "pg_restore", "--clean", "--dbname", url, file)
-    assert "file_newer" not in site.resume("--restored").text
+    site.admin.execute("update deletion_cutover.witness set vouched_at = now() - interval '2 h'")
+    os.utime(site.root / newer.path, (time.time() - 3600,) * 2)
+    assert "--restored-whole" in site.resume("--restored").text
     site.drain()
-    assert site.outcomes([job]) == ["deleted"]
+    assert site.causes([job, newer]) == ["file_newer"] * 2
+
+    site.unlink_worker("storage", "adopt", "--restored-whole", "--no-uploads")
+    site.wake_jobs()
+    site.drain()
+    assert site.kept([job, newer]) == [newer]
 
 
 @pytest.mark.parametrize("is_first_adopted_elsewhere", [False, True])
@@ -128,12 +136,19 @@ def test_d40_a_copy_without_its_times_ends_no_doubt(site):
     assert site.causes([job]) == ["file_newer"]
 
 
-def test_d26_a_later_resume_vouches_for_no_upload_from_before_a_partial_restore(site):
-    seed.add_artifact(site.web, site.tenant(), "recent")
+def test_d26_an_uploads_own_time_ends_no_doubt_about_its_other_owners(site):
+    tenant = site.tenant()
+    seed.write_files(site.root, ["recent"])
+    os.utime(site.root / "recent", (time.time() - 3600,) * 2)
+    seed.add_artifact(site.web, tenant, "recent")
+    site.unlink_worker("storage", "adopt")
     dump(site)()
     site.resume("--restored")
     site.resume("--restored")
-    assert site.rows("select * from deletion_cutover.vouched_files") == []
+    statements.remove_result(site.web, tenant.run_id)
+    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '5 h'")
+    site.drain()
+    assert site.value(_CAUSE) == "file_newer"
 
 
 def test_d26_a_vouch_does_not_outlast_a_second_restore_of_public(site):

@@ -203,7 +203,7 @@ def test_d39_an_earlier_job_neither_hides_nor_erases_a_file_that_returns(site, e
 def restore_to(site, ago):
     """As the database is after a promotion or a point-in-time restore."""
     with site.admin.transaction():
-        site.admin.execute("update deletion_cutover.state set epoch = 'another server'")
+        site.admin.execute("select deletion_cutover.spoil_epoch()")
         site.admin.execute("update deletion_cutover.witness set vouched_at = now() - %s", [ago])
 
 

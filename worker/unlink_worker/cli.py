@@ -156,19 +156,24 @@ def adopt(
     times_lost: Annotated[
         bool, typer.Option("--times-lost", help="Doubt no file for being as new as a restore.")
     ] = False,
+    restored_whole: Annotated[
+        bool, typer.Option("--restored-whole", help="Every table came from one dump or copy.")
+    ] = False,
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
     from fence_db.protocol import volumes
-    from fence_db.protocol.witness import forget_lost_times
+    from fence_db.protocol.witness import forget_lost_times, trust_as_whole
     from unlink_worker import counts, marker, survey, witness
     from unlink_worker.uploads import Uploads
 
     db, root = _open()
     root.load_parts(db)
     # It refuses a merged copy, which must happen before the marker changes.
-    counts.as_found(root)
+    highest = max(counts.as_found(root).values())
     if not no_uploads:
         Uploads(root).require(db, None)
+    if replace:
+        witness.doubt_if_anothers(db, root, highest)
     volume = marker.adopt(db, root, replace=replace)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
     word: volumes.Mounts = "all" if forget_mounts else "right"
@@ -178,6 +183,8 @@ def adopt(
     witness.stamp(db, root, volume)
     if times_lost:
         forget_lost_times(db)
+    if restored_whole:
+        trust_as_whole(db)
     print("The database knows this volume.")
     if has_paused:
         print(

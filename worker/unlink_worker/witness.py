@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from fence_db.connection import Database
@@ -33,6 +33,13 @@ def require_in_use(db: Database, storage: Storage, volume: str | None) -> None:
     if volume:
         counts.highest(storage, volume)
     Uploads(storage).require(db, volume)
+
+
+def doubt_if_anothers(db: Database, storage: Storage, count: int) -> None:
+    """Before the marker is replaced. Another database may have known owners that this one lacks."""
+    with suppress(WorkerError):
+        if volume := marker.read(storage):
+            witness.doubt_if_anothers(db, volume, count)
 
 
 def accept(db: Database, storage: Storage, volume: str) -> bool:

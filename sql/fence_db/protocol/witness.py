@@ -15,6 +15,11 @@ _CONFIRM = "select deletion_cutover.confirm_witness(%s, %s)"
 _ACCEPT = "select deletion_cutover.accept_parts(%s) as paused"
 _FORGET = "delete from deletion_cutover.lost_times; delete from deletion_cutover.vouched_files"
 _CONFIRMED = "select parts from deletion_cutover.witness"
+_TRUST = "delete from deletion_cutover.lost_times where since = '-infinity'"
+_DOUBT_IF_ANOTHERS = """
+    update deletion_cutover.state set epoch = 'forgotten/rewound'
+    where volume is distinct from %s::uuid and (select count from deletion_cutover.witness) < %s
+"""
 
 
 def advance(db: Database, seen: int, *, forced: bool) -> int:
@@ -38,3 +43,11 @@ def forget_lost_times(db: Database) -> None:
 def confirmed(db: Database) -> dict[str, int]:
     """Each part, the root first, and the highest count that it is known to have stored."""
     return {ROOT: 0} | dict(db.one(_CONFIRMED).parts)
+
+
+def trust_as_whole(db: Database) -> None:
+    db.run(_TRUST)
+
+
+def doubt_if_anothers(db: Database, volume: str, count: int) -> None:
+    db.run(_DOUBT_IF_ANOTHERS, [volume, count])

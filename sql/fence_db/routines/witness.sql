@@ -28,7 +28,7 @@ create or replace function current_epoch() returns text language sql as $$
     ) from pg_control_system(), pg_database, table_oids() oids where datname = current_database()
 $$;
 
--- Pauses deletion as `restored`. The epoch is kept, to tell later which tables went back.
+-- Pauses deletion as `restored`. The epoch is kept, to tell later whether tables were made anew.
 create or replace function spoil_epoch() returns void language sql as $$
     update deletion_cutover.state set epoch = concat(replace(epoch, '/rewound', ''), '/rewound')
 $$;
@@ -68,8 +68,8 @@ declare
 begin
     perform commit_durably();
     perform latch_late_start();
-    -- Our schema was made anew, if it knows next to nothing of the volume's past.
-    update state set epoch = 'forgotten' where seen > 100 * (select count from witness);
+    -- Our schema was made anew, if it knows nothing of the volume's past.
+    update state set epoch = 'forgotten' where seen > 0 and (select count from witness) = 0;
     -- If the database is behind, take the volume's count and spoil the epoch. That pauses deletion
     -- until one resume.
     update witness set count = seen where count < seen;
