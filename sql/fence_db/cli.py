@@ -195,7 +195,7 @@ def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restore
     print("Resumed.")
     if restored and pauses.is_every_file_doubted(db):
         print(
-            "Tables were made anew, so each earlier file may have lost an owner, and waits as "
+            "Tables were made anew, so any file may have lost an owner, and each waits as "
             "file_newer. If all of them, ours too, came from one dump or copy of a sound "
             "database, run `unlink-worker storage adopt --restored-whole`."
         )

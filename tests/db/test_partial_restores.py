@@ -127,7 +127,7 @@ def test_d26_a_partial_restore_shows_in_a_clone_too(site):
 
 def test_d40_a_copy_without_its_times_ends_no_doubt(site):
     job = queue_an_old_file(site)
-    dump(site)()
+    site.admin.execute("update deletion_cutover.witness set vouched_at = now() - interval '4 h'")
     site.resume("--restored")
     site.admin.execute("update deletion_cutover.lost_times set until = now() - interval '2 h'")
     os.utime(site.root / job.path, (time.time() - 3600,) * 2)
@@ -136,32 +136,46 @@ def test_d40_a_copy_without_its_times_ends_no_doubt(site):
     assert site.causes([job]) == ["file_newer"]
 
 
-def test_d26_an_uploads_own_time_ends_no_doubt_about_its_other_owners(site):
-    tenant = site.tenant()
-    seed.write_files(site.root, ["recent"])
-    os.utime(site.root / "recent", (time.time() - 3600,) * 2)
-    seed.add_artifact(site.web, tenant, "recent")
-    site.unlink_worker("storage", "adopt")
+def test_d26_no_vouch_or_later_upload_ends_the_doubt_about_other_owners(site):
+    job = queue_an_old_file(site)
     dump(site)()
-    site.resume("--restored")
-    site.resume("--restored")
-    statements.remove_result(site.web, tenant.run_id)
-    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '5 h'")
-    site.drain()
-    assert site.value(_CAUSE) == "file_newer"
-
-
-def test_d26_a_vouch_does_not_outlast_a_second_restore_of_public(site):
-    job, restore = queue_an_old_file(site), dump(site)
-    restore()
     site.resume("--restored")
     site.drain()
     site.decide("retry", "--cause=file_newer", "--yes")
-
-    restore()
-    site.resume("--restored")
     site.drain()
     assert site.causes([job]) == ["file_newer"]
+
+    site.admin.execute("""
+        update deletion_cutover.lost_times
+        set since = since - interval '2 h', until = until - interval '2 h'
+    """)
+    os.utime(site.root / job.path, (time.time() - 3600,) * 2)
+    site.wake_jobs()
+    site.drain()
+    assert site.causes([job]) == ["file_newer"]
+
+
+def test_d26_a_move_without_our_schema_shows_even_if_the_volume_lost_its_witness(site):
+    site.queue("earlier")
+    site.drain()
+    site.admin.execute("drop schema deletion_cutover cascade")
+    site.migrate(exits=1)
+    site.dba.execute(site.fence_db("roles").text)
+    site.migrate()
+    assert "--restored" in site.resume(exits=1).text
+    assert "file_newer" in site.resume("--restored").text
+
+
+def test_d26_a_restore_that_is_undone_still_needs_its_resume(site):
+    file, url = site.folder / "dump", site.url("postgres")
+    run(site.server.bin / "pg_dump", "--format=custom", "--schema=public", "--file", file, url)
+    site.admin.execute("alter schema public rename to original")
+    run(site.server.bin / "pg_restore", "--dbname", url, file)
+    site.fence_db("prepare")
+
+    site.admin.execute("drop schema public cascade; alter schema original rename to public")
+    site.fence_db("prepare")
+    assert "--restored" in site.resume(exits=1).text
 
 
 def test_d26_a_hold_that_names_no_account_again_pauses_every_tenant_again(site):

@@ -176,3 +176,23 @@ def test_d42_a_fence_from_before_a_new_mount_is_not_settled_as_missing(site):
     assert [fence.outcome for fence in site.fences()] == ["failed"]
     site.drain(**mounted)
     assert site.causes([job]) == ["file_missing"]
+
+
+def test_d42_a_job_that_is_queued_while_an_adoption_commits_waits_for_a_person(site):
+    seed.write_files(disk := site.folder / "disk", ["another"])
+    tenant = upload(site, site.root, "part/upload")
+    site.admin.execute(_AGE)
+    seed.add_artifact(site.web, site.tenant("globex"), "later")
+    site.admin.execute("update artifacts set uploaded_at = uploaded_at - interval '5 min'")
+    site.unlink_worker("storage", "adopt")
+    site.drain()
+
+    mounted = {"prefix": with_mount(disk, site.root / "part")}
+    with site.owner.transaction():
+        # The adoption's last statement waits for this.
+        site.owner.execute("lock table deletion_cutover.symlinks in share mode")
+        adoption = site.background.submit(site.unlink_worker, "storage", "adopt", **mounted)
+        site.wait_until_worker_waits()
+        statements.remove_result(site.web, tenant.run_id)
+    adoption.result()
+    assert removed(site, tenant, **mounted) == "file_missing"

@@ -34,6 +34,7 @@ _LOCK_STATE = "select stage from state for update"
 _IS_FIRST_RELEASE = "select routines_checksum is null as yes from state"
 _TAKE_STATE = "select take_state(%s, %s, %s, %s)"
 _REQUIRE_TICKET = "select deletion_cutover.require_ticket(%s, %s, %s)"
+_LOOK_BACK = "select note_names(); select trace_earlier_homes(); select notice_earlier_gate()"
 _MARK_PREPARED = "update state set stage = 'prepared' where stage = 'unprepared'"
 _MARK_GATED = """
     update state set stage = 'gated', gated_at = clock_timestamp(),
@@ -84,7 +85,7 @@ def install(db: Database, ticket: Ticket | None, replacing: str | None) -> None:
             routines.install(db)
             db.run(_TAKE_STATE, [*_fields(ticket), replacing])
             _stage_0104(db)
-            db.run("select note_names(); select trace_earlier_homes()", timeout=120)
+            db.run(_LOOK_BACK, timeout=120)
     if is_gated:
         if not facts.problems:
             # First, or the new guards would scan the application's tables until these are built.
@@ -189,7 +190,7 @@ def _renew_guards(
             return
         if is_first_release:
             db.run("select respell_earlier_holds(); select trace_earlier_homes()", timeout=120)
-        db.run("select lock_tables(); select lengthen_earlier_epoch()")
+        db.run("select lock_tables(); select lengthen_earlier_epoch(); select latch_restore()")
         if is_first_release:
             db.run(_TAKE_OVER_FIRST_RELEASE, timeout=120)
         if drifted:

@@ -55,7 +55,8 @@ _UNCHECKED_UPLOADS = "select * from deletion_cutover.unchecked_uploads()"
 _RECORD_UPLOADS = "select deletion_cutover.record_uploads(%s::text[], %s::text[], %s, %s, %s)"
 
 _IS_SURVEYED = "select exists (select from deletion_cutover.witness where surveyed = %s) as yes"
-_RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[], %s)"
+_RECORD_SURVEY = "select deletion_cutover.record_survey(%s, %s, %s::text[], %s) as is_changed"
+_DATE_LAYOUT = "update deletion_cutover.witness set layout_changed_at = now()"
 
 _KNOWN = "select volume::text from deletion_cutover.state"
 _REGISTER = "update deletion_cutover.state set volume = %s where volume is not distinct from %s"
@@ -134,4 +135,7 @@ def needs_search(db: Database) -> bool:
 def record_survey(
     db: Database, volume: str, targets: Mapping[str, str], mounts: list[str], mounts_are: Mounts
 ) -> None:
-    db.run(_RECORD_SURVEY, [volume, json.dumps(targets), mounts, mounts_are], timeout=120)
+    values = [volume, json.dumps(targets), mounts, mounts_are]
+    if db.one(_RECORD_SURVEY, values, timeout=120).is_changed:
+        # A job that was queued while that committed went by the former layout's sightings.
+        db.run(_DATE_LAYOUT)

@@ -105,7 +105,7 @@ begin
     if stale = '{}' and not has_crashed() and not exists (select from unanswered_slots()) then
         return;
     end if;
-    perform latch_late_start();
+    perform latch_restore();
     perform take_turn();
     perform commit_durably();
     select coalesce(array_agg(slot), '{}'), array_agg(memo) into slots, memos from (

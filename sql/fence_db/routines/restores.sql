@@ -6,11 +6,22 @@ create or replace function may_be_partial() returns boolean language sql stable 
     select not table_oids() <@ string_to_array(epoch, '/') from state
 $$;
 
+-- An audit row with a fence's token for its id is our workers'. If one is there before the gate,
+-- the application's tables have come without ours.
+create or replace function notice_earlier_gate() returns void language plpgsql as $$
+begin
+    if to_regclass('public.artifact_unlink_fences') is not null then
+        update state set epoch = 'forgotten/rewound' where exists (
+            select from public.artifact_unlink_fences join audit_events on id = token::text
+        );
+    end if;
+end $$;
+
 -- Any file may have lost an owner, and what our tables concluded may be about rows that are gone.
 create or replace function doubt_everything() returns void language plpgsql as $$
 begin
-    delete from lost_times where since = '-infinity';
-    insert into lost_times values ('-infinity', now());
+    -- With no end, since a later upload to the same path would have that owner too.
+    insert into lost_times values ('-infinity', 'infinity') on conflict do nothing;
     with revived as (delete from ended_claims returning *)
     insert into former_claims select * from revived;
     perform forget_sightings();
@@ -22,13 +33,12 @@ begin
 end $$;
 
 -- A file that was modified between then and now may be an upload that lost its row, unless it is
--- as old as its artifact. That vouch would hold for earlier spans too, so it starts after them.
+-- as old as its artifact.
 create or replace function doubt_files_since(lost_since timestamptz) returns void
 language plpgsql strict as $$
 begin
     insert into vouched_files
-    select id, least(uploaded_at + interval '1 minute', now()) from artifacts
-    where uploaded_at >= greatest(lost_since, (select max(until) from lost_times))
+    select id, uploaded_at + interval '1 minute' from artifacts where uploaded_at >= lost_since
     on conflict do nothing;
     insert into lost_times values (lost_since, now()) on conflict do nothing;
 end $$;
@@ -41,13 +51,13 @@ begin
     update witness set vouched_at = now(), needs_search = true;
 end $$;
 
--- Pairs of times, between which a write to this artifact's file would be another's. Against a
--- partial restore only a later vouch counts, since the artifact's own upload shows no other owner.
+-- Pairs of times, between which a write to this artifact's file would be another's. No vouch for
+-- one file counts against a partial restore.
 create or replace function doubted_times(artifact text) returns setof float8[]
 language sql stable as $$
     select array_agg(array[date_part('epoch', start), date_part('epoch', lost.until)])
     from lost_times lost, lateral (
         select greatest(since, max(until)) from vouched_files
-        where artifact_id = artifact and (since > '-infinity' or until > lost.until)
+        where artifact_id = artifact and isfinite(since)
     ) its (start)
 $$;

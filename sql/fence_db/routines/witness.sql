@@ -55,9 +55,11 @@ create or replace function started_late() returns boolean language sql stable as
     select has_crashed() and last_vouched_at() < pg_postmaster_start_time() - interval '5 minutes'
 $$;
 
--- Before a write that would hide it.
-create or replace function latch_late_start() returns void language sql as $$
-    select spoil_epoch() from state where stage = 'gated' and started_late()
+-- Before a write would hide it, or the restore is undone along with a hold placed meanwhile.
+create or replace function latch_restore() returns void language sql as $$
+    update state
+    set epoch = concat(case when may_be_partial() then 'forgotten' else epoch end, '/rewound')
+    where stage = 'gated' and epoch !~ 'rewound' and (started_late() or epoch <> current_epoch())
 $$;
 
 -- `seen` is the volume's count, read before this call. Returns the count that it must now store.
@@ -67,7 +69,7 @@ declare
     standing bigint := protections_hash();
 begin
     perform commit_durably();
-    perform latch_late_start();
+    perform latch_restore();
     -- Our schema was made anew, if it knows nothing of the volume's past.
     update state set epoch = 'forgotten' where seen > 0 and (select count from witness) = 0;
     -- If the database is behind, take the volume's count and spoil the epoch. That pauses deletion
@@ -127,14 +129,15 @@ end $$;
 -- `targets` maps symlinks to where they lead. What a search did not see may be on a mount that is
 -- down. So only a person's word forgets a mount, and only a whole search of a new volume a symlink.
 -- A mount that a worker finds after that search has the count -1, until a person adopts it.
+-- Says whether the layout changed.
 create or replace function record_survey(
     marked_volume uuid, targets jsonb, seen_mounts text[], mounts_are text
-) returns void language plpgsql as $$
+) returns boolean language plpgsql as $$
 declare
     earlier_layout text := layout();
 begin
     if marked_volume is distinct from (select volume from state) then
-        return;
+        return false;
     end if;
     update witness set needs_search = false, parts = (
         select jsonb_object_agg(part, case
@@ -153,9 +156,10 @@ begin
     if layout() <> earlier_layout then
         perform forget_sightings();
         -- A copy without its times would take each file out of the time that a restore lost.
-        perform doubt_files_since(max(until)) from lost_times;
+        perform doubt_files_since(max(until)) from lost_times where isfinite(until);
     end if;
     insert into symlinks (target_key, link)
     select file_key(value), key from jsonb_each_text(targets)
     except select target_key, link from symlinks;
+    return coalesce(layout() <> earlier_layout, false);
 end $$;
