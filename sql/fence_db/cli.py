@@ -196,8 +196,8 @@ def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restore
     if restored and pauses.is_every_file_doubted(db):
         print(
             "Tables were made anew, so any file may have lost an owner, and each waits as "
-            "file_newer. If all of them, ours too, came from one dump or copy of a sound "
-            "database, run `unlink-worker storage adopt --restored-whole`."
+            "file_newer. If all of them, ours too, came from one dump or copy, "
+            "run `unlink-worker storage adopt --restored-whole`."
         )
     if count := len({row.tenant for row in pauses.paused_tenants(db)}):
         print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")

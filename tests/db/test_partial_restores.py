@@ -30,6 +30,12 @@ def dump(site, kind="schema", name="public"):
     return restore
 
 
+def restore_a_whole_dump(site):
+    file, url = site.folder / "dump", site.url("postgres")
+    run(site.server.bin / "pg_dump", "--format=custom", "--file", file, url)
+    run(site.server.bin / "pg_restore", "--clean", "--dbname", url, file)
+
+
 def queue_an_old_file(site):
     """A trial doubts no file that is as old as its job."""
     (job,) = site.queue()
@@ -56,17 +62,28 @@ def test_d26_after_a_restore_of_some_tables_each_earlier_file_waits(site, part):
     site.drain()
     assert site.causes([job]) == ["file_newer"]
 
-    site.unlink_worker("storage", "adopt", "--times-lost", "--no-uploads")
-    site.wake_jobs()
+    for flag, outcome in ("--times-lost", "available"), ("--owners-lost", "deleted"):
+        site.unlink_worker("storage", "adopt", flag, "--no-uploads")
+        site.wake_jobs()
+        site.drain()
+        assert site.outcomes([job]) == [outcome]
+
+
+def test_d26_a_later_whole_dump_mends_no_partial_restore(site):
+    job = queue_an_old_file(site)
+    dump(site)()
+    site.resume("--restored")
+    restore_a_whole_dump(site)
+    site.resume("--restored")
+    refusal = site.unlink_worker("storage", "adopt", "--restored-whole", "--no-uploads", exits=1)
+    assert "an earlier restore" in refusal.text
     site.drain()
-    assert site.outcomes([job]) == ["deleted"]
+    assert site.causes([job]) == ["file_newer"]
 
 
 def test_d26_after_a_whole_dump_a_persons_word_frees_only_the_files_from_before_it(site):
     (newer,), job = site.queue("globex"), queue_an_old_file(site)
-    file, url = site.folder / "dump", site.url("postgres")
-    run(site.server.bin / "pg_dump", "--format=custom", "--file", file, url)
-    run(site.server.bin / "pg_restore", "--clean", "--dbname", url, file)
+    restore_a_whole_dump(site)
     site.admin.execute("update deletion_cutover.witness set vouched_at = now() - interval '2 h'")
     os.utime(site.root / newer.path, (time.time() - 3600,) * 2)
     assert "--restored-whole" in site.resume("--restored").text
@@ -214,7 +231,8 @@ def test_d42_an_artifact_that_a_restore_of_public_brings_back_is_unseen(site):
     assert site.value(_CAUSE) == "file_missing"
 
 
-def test_d39_a_job_that_a_restore_of_public_brings_back_has_all_its_owners(site):
+@pytest.mark.parametrize("how", ["with public", "as a row"])
+def test_d39_a_job_that_a_restore_brings_back_has_all_its_owners(site, how):
     (job,), globex = site.queue(), site.tenant("globex")
     seed.add_artifact(site.web, globex, job.path)
     site.web.execute("delete from artifacts")
@@ -225,7 +243,11 @@ def test_d39_a_job_that_a_restore_of_public_brings_back_has_all_its_owners(site)
 
     shutil.rmtree(site.root)
     shutil.copytree(snapshot, site.root)
-    restore()
+    if how == "with public":
+        restore()
+    else:
+        site.owner.execute("delete from artifact_deletion_jobs")
+        job = seed.add_job(site.web, job.tenant, job.path)
     site.unlink_worker("storage", "adopt", "--replace")
     site.place_hold("globex")
     site.resume("--restored")

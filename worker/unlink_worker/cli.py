@@ -159,10 +159,14 @@ def adopt(
     restored_whole: Annotated[
         bool, typer.Option("--restored-whole", help="Every table came from one dump or copy.")
     ] = False,
+    owners_lost: Annotated[
+        bool,
+        typer.Option("--owners-lost", help="Erase files whose held owner a restore may have lost."),
+    ] = False,
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
     from fence_db.protocol import volumes
-    from fence_db.protocol.witness import forget_lost_times, trust_as_whole
+    from fence_db.protocol.witness import forget_lost_owners, forget_lost_times, trust_as_whole
     from unlink_worker import counts, marker, survey, witness
     from unlink_worker.uploads import Uploads
 
@@ -183,6 +187,8 @@ def adopt(
     witness.stamp(db, root, volume)
     if times_lost:
         forget_lost_times(db)
+    if owners_lost:
+        forget_lost_owners(db)
     if restored_whole:
         trust_as_whole(db)
     print("The database knows this volume.")

@@ -21,7 +21,7 @@ _CAUSE = """
     select deletion_cutover.pause_reason() as cause
 """
 _RESUME = "select deletion_cutover.resume(%s, %s, %s)"
-_DOUBTS_ALL = "select 1 as yes from deletion_cutover.lost_times where since = '-infinity'"
+_DOUBTS_ALL = "select 1 as yes from deletion_cutover.lost_times where until = 'infinity'"
 _WAKE = "select deletion_cutover.wake(%s) as more"
 _UNPARK = "select deletion_cutover.unpark() as woken"
 _RECORD_REFUSALS = "select deletion_cutover.record_refusals()"

@@ -13,9 +13,13 @@ UNADOPTED = -1
 _ADVANCE = "select deletion_cutover.advance_witness(%s, %s) as count"
 _CONFIRM = "select deletion_cutover.confirm_witness(%s, %s)"
 _ACCEPT = "select deletion_cutover.accept_parts(%s) as paused"
-_FORGET = "delete from deletion_cutover.lost_times; delete from deletion_cutover.vouched_files"
+_FORGET_TIMES = """
+    delete from deletion_cutover.lost_times where isfinite(until);
+    delete from deletion_cutover.vouched_files
+"""
+_FORGET_OWNERS = "delete from deletion_cutover.lost_times where until = 'infinity'"
 _CONFIRMED = "select parts from deletion_cutover.witness"
-_TRUST = "delete from deletion_cutover.lost_times where since = '-infinity'"
+_TRUST = "select deletion_cutover.trust_as_whole()"
 _DOUBT_IF_ANOTHERS = """
     update deletion_cutover.state set epoch = 'forgotten/rewound'
     where volume is distinct from %s::uuid and (select count from deletion_cutover.witness) < %s
@@ -37,7 +41,11 @@ def accept(db: Database, stored: Mapping[str, int]) -> bool:
 
 
 def forget_lost_times(db: Database) -> None:
-    db.run(_FORGET, timeout=120)
+    db.run(_FORGET_TIMES, timeout=120)
+
+
+def forget_lost_owners(db: Database) -> None:
+    db.run(_FORGET_OWNERS)
 
 
 def confirmed(db: Database) -> dict[str, int]:

@@ -20,10 +20,8 @@ end $$;
 -- Any file may have lost an owner, and what our tables concluded may be about rows that are gone.
 create or replace function doubt_everything() returns void language plpgsql as $$
 begin
-    -- With no end, since a later upload to the same path would have that owner too.
-    insert into lost_times values ('-infinity', 'infinity') on conflict do nothing;
-    with revived as (delete from ended_claims returning *)
-    insert into former_claims select * from revived;
+    -- A row with no end stands for all times: a later upload to the path has that owner too.
+    insert into lost_times values (now(), 'infinity');
     perform forget_sightings();
     perform note_stray_holds();
     -- A job that had been woken may be parked again. It waits for nobody, so a worker wakes it.
@@ -48,6 +46,9 @@ begin
     -- An upload's row can come 15 min after its file.
     perform doubt_files_since(last_vouched_at() - interval '15 minutes');
     perform doubt_everything() where may_be_partial();
+    -- A job that had ended may be back, with its file.
+    with revived as (delete from ended_claims returning *)
+    insert into former_claims select * from revived;
     update witness set vouched_at = now(), needs_search = true;
 end $$;
 
@@ -55,9 +56,20 @@ end $$;
 -- one file counts against a partial restore.
 create or replace function doubted_times(artifact text) returns setof float8[]
 language sql stable as $$
-    select array_agg(array[date_part('epoch', start), date_part('epoch', lost.until)])
-    from lost_times lost, lateral (
-        select greatest(since, max(until)) from vouched_files
-        where artifact_id = artifact and isfinite(since)
-    ) its (start)
+    select array_agg(array[
+        case when isfinite(until) then date_part('epoch', greatest(since, own)) else '-infinity' end,
+        date_part('epoch', until)
+    ]) from lost_times, (select max(until) from vouched_files where artifact_id = artifact) its (own)
 $$;
+
+-- A person can say this of the last restore. It does not mend an earlier one.
+create or replace function trust_as_whole() returns void language plpgsql as $$
+begin
+    if (select count(*) from lost_times where until = 'infinity') > 1 then
+        perform refuse(
+            'PartialRestore', 'an earlier restore may have been partial too; see --owners-lost',
+            'B4403'
+        );
+    end if;
+    delete from lost_times where until = 'infinity';
+end $$;
