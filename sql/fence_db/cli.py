@@ -193,11 +193,13 @@ def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restore
         pauses.lift(db, name, by, reason, restored=restored)
     pauses.wake(db, "deletion_paused")
     print("Resumed.")
-    if restored and pauses.is_every_file_doubted(db):
+    if restored and (doubts := pauses.partial_doubts(db)):
+        print("Tables were made anew, so any file may have lost an owner, and waits as file_newer.")
         print(
-            "Tables were made anew, so any file may have lost an owner, and each waits as "
-            "file_newer. If all of them, ours too, came from one dump or copy, "
-            "run `unlink-worker storage adopt --restored-whole`."
+            "If all of them, ours too, came from one dump or copy, and the application wrote "
+            "nothing until it had ended, run `unlink-worker storage adopt --restored-whole`."
+            if doubts == 1
+            else "This restore does not mend that one; see the runbook."
         )
     if count := len({row.tenant for row in pauses.paused_tenants(db)}):
         print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")

@@ -14,6 +14,10 @@ from tests.support.application import statements
 pytestmark = pytest.mark.any_version
 
 _CAUSE = "select coalesce(deletion_outcome, last_error_class) from artifact_deletion_jobs"
+_TWO_HOURS_PASS = """
+    update deletion_cutover.lost_times
+    set since = since - interval '2 h', until = until - interval '2 h'
+"""
 
 
 def dump(site, kind="schema", name="public"):
@@ -69,14 +73,19 @@ def test_d26_after_a_restore_of_some_tables_each_earlier_file_waits(site, part):
         assert site.outcomes([job]) == [outcome]
 
 
-def test_d26_a_later_whole_dump_mends_no_partial_restore(site):
+@pytest.mark.parametrize("later", ["a dump", "a promotion"])
+def test_d26_a_later_whole_restore_mends_no_partial_one(site, later):
     job = queue_an_old_file(site)
     dump(site)()
     site.resume("--restored")
-    restore_a_whole_dump(site)
-    site.resume("--restored")
-    refusal = site.unlink_worker("storage", "adopt", "--restored-whole", "--no-uploads", exits=1)
-    assert "an earlier restore" in refusal.text
+    if later == "a dump":
+        restore_a_whole_dump(site)
+    else:
+        site.admin.execute("select deletion_cutover.spoil_epoch()")
+    word = ["storage", "adopt", "--restored-whole", "--no-uploads"]
+    assert "--restored first" in site.unlink_worker(*word, exits=1).text
+    assert "--restored-whole" not in site.resume("--restored").text
+    assert "an earlier restore" in site.unlink_worker(*word, exits=1).text
     site.drain()
     assert site.causes([job]) == ["file_newer"]
 
@@ -89,9 +98,10 @@ def test_d26_after_a_whole_dump_a_persons_word_frees_only_the_files_from_before_
     assert "--restored-whole" in site.resume("--restored").text
     site.drain()
     assert site.causes([job, newer]) == ["file_newer"] * 2
+    site.decide("retry", "--cause=file_newer", "--yes")
+    site.drain()
 
     site.unlink_worker("storage", "adopt", "--restored-whole", "--no-uploads")
-    site.wake_jobs()
     site.drain()
     assert site.kept([job, newer]) == [newer]
 
@@ -145,10 +155,11 @@ def test_d26_a_partial_restore_shows_in_a_clone_too(site):
 def test_d40_a_copy_without_its_times_ends_no_doubt(site):
     job = queue_an_old_file(site)
     site.admin.execute("update deletion_cutover.witness set vouched_at = now() - interval '4 h'")
+    restore_a_whole_dump(site)
     site.resume("--restored")
-    site.admin.execute("update deletion_cutover.lost_times set until = now() - interval '2 h'")
+    site.admin.execute(_TWO_HOURS_PASS)
     os.utime(site.root / job.path, (time.time() - 3600,) * 2)
-    site.unlink_worker("storage", "adopt", "--replace", "--no-uploads")
+    site.unlink_worker("storage", "adopt", "--replace", "--restored-whole", "--no-uploads")
     site.drain()
     assert site.causes([job]) == ["file_newer"]
 
@@ -162,10 +173,7 @@ def test_d26_no_vouch_or_later_upload_ends_the_doubt_about_other_owners(site):
     site.drain()
     assert site.causes([job]) == ["file_newer"]
 
-    site.admin.execute("""
-        update deletion_cutover.lost_times
-        set since = since - interval '2 h', until = until - interval '2 h'
-    """)
+    site.admin.execute(_TWO_HOURS_PASS)
     os.utime(site.root / job.path, (time.time() - 3600,) * 2)
     site.wake_jobs()
     site.drain()

@@ -157,7 +157,8 @@ def adopt(
         bool, typer.Option("--times-lost", help="Doubt no file for being as new as a restore.")
     ] = False,
     restored_whole: Annotated[
-        bool, typer.Option("--restored-whole", help="Every table came from one dump or copy.")
+        bool,
+        typer.Option("--restored-whole", help="One dump or copy, with no write until it ended."),
     ] = False,
     owners_lost: Annotated[
         bool,
@@ -165,7 +166,7 @@ def adopt(
     ] = False,
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
-    from fence_db.protocol import volumes
+    from fence_db.protocol import pauses, volumes
     from fence_db.protocol.witness import forget_lost_owners, forget_lost_times, trust_as_whole
     from unlink_worker import counts, marker, survey, witness
     from unlink_worker.uploads import Uploads
@@ -185,12 +186,6 @@ def adopt(
     root.load_parts(db)
     has_paused = replace and witness.accept(db, root, volume)
     witness.stamp(db, root, volume)
-    if times_lost:
-        forget_lost_times(db)
-    if owners_lost:
-        forget_lost_owners(db)
-    if restored_whole:
-        trust_as_whole(db)
     print("The database knows this volume.")
     if has_paused:
         print(
@@ -198,6 +193,14 @@ def adopt(
             "too. Deletion is paused: check that no hold was lost, then resume with --restored. "
             "Workers will list each erased file that is back, in `jobs list --cause file_returned`."
         )
+    if restored_whole:
+        trust_as_whole(db)
+    if owners_lost:
+        forget_lost_owners(db)
+    if times_lost:
+        forget_lost_times(db)
+    if restored_whole or owners_lost or times_lost:
+        pauses.wake(db, "file_newer")
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ _CAUSE = """
     select deletion_cutover.pause_reason() as cause
 """
 _RESUME = "select deletion_cutover.resume(%s, %s, %s)"
-_DOUBTS_ALL = "select 1 as yes from deletion_cutover.lost_times where until = 'infinity'"
+_DOUBTS = "select count(*) from deletion_cutover.lost_times where until = 'infinity'"
 _WAKE = "select deletion_cutover.wake(%s) as more"
 _UNPARK = "select deletion_cutover.unpark() as woken"
 _RECORD_REFUSALS = "select deletion_cutover.record_refusals()"
@@ -66,8 +66,9 @@ def lift(
         db.run(_RESUME, [tenant, by, reason], timeout=120 if restored else 10)
 
 
-def is_every_file_doubted(db: Database) -> bool:
-    return bool(db.run(_DOUBTS_ALL))
+def partial_doubts(db: Database) -> int:
+    """How many resumes there were since a restore that may have been partial, its own included."""
+    return int(db.one(_DOUBTS)[0])
 
 
 def wake(db: Database, deferral: str) -> None:

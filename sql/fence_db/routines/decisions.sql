@@ -27,7 +27,8 @@ begin
             where id = any(chosen);
             insert into vouched_files
             select artifact_id, now() from artifact_deletion_jobs
-            where id = any(chosen) and cause = 'file_newer' on conflict do nothing;
+            where id = any(chosen) and cause = 'file_newer' and partial_doubts() = 0
+            on conflict do nothing;
         when 'dismissed' then
             update artifact_deletion_jobs
             set status = 'dead_letter', completed_at = now(), last_error_class = 'dismissed',

@@ -17,11 +17,15 @@ begin
     end if;
 end $$;
 
--- Any file may have lost an owner, and what our tables concluded may be about rows that are gone.
-create or replace function doubt_everything() returns void language plpgsql as $$
+-- A lost time with no end stands for all times: a later upload to a path has its lost owner too.
+-- There is one for each resume since the first restore that may have been partial.
+create or replace function partial_doubts() returns bigint language sql stable as $$
+    select count(*) from lost_times where until = 'infinity'
+$$;
+
+-- What our tables concluded may be about rows that are gone.
+create or replace function conclude_afresh() returns void language plpgsql as $$
 begin
-    -- A row with no end stands for all times: a later upload to the path has that owner too.
-    insert into lost_times values (now(), 'infinity');
     perform forget_sightings();
     perform note_stray_holds();
     -- A job that had been woken may be parked again. It waits for nobody, so a worker wakes it.
@@ -45,7 +49,10 @@ create or replace function accept_restore() returns void language plpgsql as $$
 begin
     -- An upload's row can come 15 min after its file.
     perform doubt_files_since(last_vouched_at() - interval '15 minutes');
-    perform doubt_everything() where may_be_partial();
+    -- By the clock, since a later lost time may start at now().
+    insert into lost_times
+    select clock_timestamp(), 'infinity' where may_be_partial() or partial_doubts() > 0;
+    perform conclude_afresh() where may_be_partial();
     -- A job that had ended may be back, with its file.
     with revived as (delete from ended_claims returning *)
     insert into former_claims select * from revived;
@@ -65,7 +72,9 @@ $$;
 -- A person can say this of the last restore. It does not mend an earlier one.
 create or replace function trust_as_whole() returns void language plpgsql as $$
 begin
-    if (select count(*) from lost_times where until = 'infinity') > 1 then
+    if latched_pause() = 'restored' then
+        perform refuse('Restored', 'resume with --restored first', 'B4403');
+    elsif partial_doubts() > 1 then
         perform refuse(
             'PartialRestore', 'an earlier restore may have been partial too; see --owners-lost',
             'B4403'
