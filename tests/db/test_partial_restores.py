@@ -139,14 +139,9 @@ def test_d26_a_new_ledger_with_old_accounts_is_no_trial(site):
     assert site.causes([job]) == ["file_just_written"]
 
 
-def test_d26_a_partial_restore_shows_in_a_clone_too(site):
+def test_d26_another_server_with_the_same_oids_is_no_physical_restore(site):
     job = queue_an_old_file(site)
-    dump(site)()
-    # A clone keeps its tables' oids, and has another of its own.
-    site.admin.execute("""
-        update deletion_cutover.state set epoch = replace(epoch, '/' || oid || '/', '/1/')
-        from pg_database where datname = current_database()
-    """)
+    site.admin.execute("update deletion_cutover.state set epoch = '1' || epoch")
     site.resume("--restored")
     site.drain()
     assert site.causes([job]) == ["file_newer"]
@@ -221,6 +216,7 @@ def test_d42_an_artifact_that_a_restore_of_public_brings_back_is_unseen(site):
     seed.write_files(disk := site.folder / "disk", ["another"])
     seed.write_files(site.root, ["part/upload", "later"])
     for owner, path in (tenant, "part/upload"), (other, "later"):
+        os.utime(site.root / path, (time.time() - 1200,) * 2)
         seed.add_artifact(site.web, owner, path)
         site.admin.execute("update artifacts set uploaded_at = uploaded_at - interval '5 min'")
     site.unlink_worker("storage", "adopt")

@@ -6,6 +6,7 @@ from unittest.mock import ANY
 
 import pytest
 
+from hack.cluster.shell import run
 from tests.db.harness.databases import apply_roles, prepare
 from tests.db.harness.processes import BIN, PATIENCE, wait_for
 from tests.db.harness.releases import cut_over_with, first_release, later_release
@@ -243,3 +244,13 @@ def test_a_later_release_changes_a_result_type_and_adds_a_table_in_mid_purge(sit
         site.value("select pg_get_function_result('deletion_cutover.wake'::regproc)") == "integer"
     )
     assert worker.events("fence_left_unresolved") == []
+
+
+def test_d26_the_upgrade_hides_no_restore_of_public_under_the_first_release(old_site):
+    site, file, url = old_site, old_site.folder / "dump", old_site.url("postgres")
+    run(site.server.bin / "pg_dump", "--format=custom", "--schema=public", "--file", file, url)
+    site.admin.execute("drop schema public cascade")
+    run(site.server.bin / "pg_restore", "--dbname", url, file)
+    upgrade(site)
+    assert "--restored" in site.resume(exits=1).text
+    assert "file_newer" in site.resume("--restored").text

@@ -190,7 +190,9 @@ def _renew_guards(
             return
         if is_first_release:
             db.run("select respell_earlier_holds(); select trace_earlier_homes()", timeout=120)
-        db.run("select lock_tables(); select lengthen_earlier_epoch(); select latch_restore()")
+        db.run("select lock_tables()")
+        # Drift may come of a restore that an earlier release's epoch cannot show.
+        db.run("select lengthen_earlier_epoch() where not %s; select latch_restore()", [drifted])
         if is_first_release:
             db.run(_TAKE_OVER_FIRST_RELEASE, timeout=120)
         if drifted:

@@ -1,9 +1,10 @@
 -- Going on after a restore, once a person has checked the holds.
 
 -- A physical restore takes every table back together. Tables that were made anew may come from
--- dumps of different times, which only a person can know.
-create or replace function may_be_partial() returns boolean language sql stable as $$
-    select not table_oids() <@ string_to_array(epoch, '/') from state
+-- dumps of different times, which only a person can know. Two new servers give out the same oids.
+create or replace function may_be_partial() returns boolean language sql as $$
+    select not (table_oids() || system_identifier::text) <@ string_to_array(epoch, '/')
+    from state, pg_control_system()
 $$;
 
 -- An audit row with a fence's token for its id is our workers'. If one is there before the gate,
