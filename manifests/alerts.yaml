@@ -123,7 +123,7 @@ groups:
         aside for a person ({{ $labels.reason }}).'
     expr: |
       max by (namespace, cutover, reason) (max_over_time(
-        unlink_waiting_jobs{reason=~"file_differs|file_missing|file_newer|file_unreachable|tenant_unknown"}[5m]
+        unlink_waiting_jobs{reason=~"file_differs|file_missing|file_newer|file_unreachable|partial_restore|tenant_unknown"}[5m]
       )) > 0
     for: 15m
     labels:
@@ -136,7 +136,7 @@ groups:
     expr: |
       max by (namespace, cutover, reason) (
         max_over_time(unlink_waiting_oldest_age_seconds{
-          reason!~"file_differs|file_missing|file_newer|file_unreachable|tenant_unknown|legal_hold"
+          reason!~"file_differs|file_missing|file_newer|file_unreachable|partial_restore|tenant_unknown|legal_hold"
         }[5m]) > 86400
         or unlink_waiting_oldest_age_seconds{reason="legal_hold"} > 31536000
       )

@@ -186,20 +186,20 @@ def pause(by: By, tenant: Tenant = None, reason: Why = None) -> None:
 @app.command()
 def resume(by: By, tenant: Tenants = None, reason: Why = None, restored: Restored = False) -> None:
     """End the pause of all deletion, or of some tenants'. Holds still apply."""
-    from fence_db.protocol import pauses
+    from fence_db.protocol import pauses, restores
 
     db = _gated_database()
     for name in [pauses.require_tenant(db, login) for login in tenant] if tenant else [None]:
         pauses.lift(db, name, by, reason, restored=restored)
     pauses.wake(db, "deletion_paused")
     print("Resumed.")
-    if restored and (doubts := pauses.partial_doubts(db)):
-        print("Tables were made anew, so any file may have lost an owner, and waits as file_newer.")
+    if restored and (doubts := restores.partial_count(db)):
+        print("Tables may be of different times, so every file waits as partial_restore.")
         print(
-            "If all of them, ours too, came from one dump or copy, and the application wrote "
-            "nothing until it had ended, run `unlink-worker storage adopt --restored-whole`."
+            "If all of them, ours too, came from one dump, copy or pg_upgrade, and the application "
+            "wrote nothing until it had ended, run `unlink-worker jobs vouch restored-whole`."
             if doubts == 1
-            else "This restore does not mend that one; see the runbook."
+            else "This restore does not mend an earlier one; see the runbook."
         )
     if count := len({row.tenant for row in pauses.paused_tenants(db)}):
         print(f"Tenants that stay paused: {count}. See `fence-db hold list`.")

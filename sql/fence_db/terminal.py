@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,6 +24,10 @@ By = Annotated[str, typer.Option(help="Who does this, for the record.", callback
 Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=_text(4000))]
 Restored = Annotated[
     bool, typer.Option("--restored", help="The database was restored, and its holds are checked.")
+]
+Word = Annotated[
+    Literal["restored-whole", "owners-lost", "times-lost"],
+    typer.Argument(help="What you say of the last restore. Without --yes, it is spelled out."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

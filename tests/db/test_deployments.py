@@ -46,6 +46,7 @@ def assert_paused_until_resumed(copy, held, free):
         copy.owner.execute("delete from artifact_unlink_fences")
 
     copy.resume("--restored")
+    copy.vouch("restored-whole")
     copy.drain()
     assert copy.kept(held + free) == held
     assert len(copy.unresolved()) == 1

@@ -96,14 +96,30 @@ def test_d40_the_same_content_uploaded_again_waits_for_its_row(site, times):
     assert site.causes([job]) == ["file_just_written"]
 
 
-def test_d40_a_volume_whose_clock_is_behind_makes_no_upload_look_old(site):
-    site.let_the_trial_end()
-    (job,) = queue_with_content(site)
+def drain_with_the_volumes_clock_a_day_behind(site):
     (site.folder / "sitecustomize.py").write_text(
         "import time\nreal = time.time\ntime.time = lambda: real() + 86400"
     )
     site.drain(PYTHONPATH=f"{site.env('worker').get('PYTHONPATH', '')}:{site.folder}")
+
+
+def test_d40_a_volume_whose_clock_is_behind_makes_no_upload_look_old(site):
+    site.let_the_trial_end()
+    (job,) = queue_with_content(site)
+    drain_with_the_volumes_clock_a_day_behind(site)
     assert site.causes([job]) == ["file_just_written"]
+
+
+def test_d40_nor_does_it_take_an_upload_out_of_a_lost_time(site):
+    (job,) = queue_with_content(site)
+    site.owner.execute("update artifact_deletion_jobs set created_at = '2020-01-01'")
+    backdate(site.root / job.path, 2 * 3600)
+    site.admin.execute("""
+        insert into deletion_cutover.lost_times
+        values (now() + interval '21 h', now() + interval '23 h')
+    """)
+    drain_with_the_volumes_clock_a_day_behind(site)
+    assert site.causes([job]) == ["file_newer"]
 
 
 def test_d40_even_in_a_trial_an_upload_over_an_earlier_job_waits(site):

@@ -6,7 +6,6 @@ import time
 
 import pytest
 
-from hack.cluster.shell import run
 from tests.db.harness.processes import with_mount
 from tests.support import seed
 from tests.support.application import statements
@@ -14,6 +13,7 @@ from tests.support.application import statements
 pytestmark = pytest.mark.any_version
 
 _CAUSE = "select coalesce(deletion_outcome, last_error_class) from artifact_deletion_jobs"
+_LAST_WORD = "select action, actor, reason from deletion_cutover.pause_log order by at desc limit 1"
 _TWO_HOURS_PASS = """
     update deletion_cutover.lost_times
     set since = since - interval '2 h', until = until - interval '2 h'
@@ -22,12 +22,11 @@ _TWO_HOURS_PASS = """
 
 def dump(site, kind="schema", name="public"):
     """Returns the call that puts it back."""
-    file, url = site.folder / "dump", site.url("postgres")
-    run(site.server.bin / "pg_dump", "--format=custom", f"--{kind}={name}", "--file", file, url)
+    put_back = site.dump(f"--{kind}={name}")
 
     def restore():
         site.admin.execute(f"drop {kind} {name} cascade")
-        run(site.server.bin / "pg_restore", "--dbname", url, file)
+        put_back()
         # The drop may have taken some of our routines with it.
         site.fence_db("prepare")
 
@@ -35,9 +34,7 @@ def dump(site, kind="schema", name="public"):
 
 
 def restore_a_whole_dump(site):
-    file, url = site.folder / "dump", site.url("postgres")
-    run(site.server.bin / "pg_dump", "--format=custom", "--file", file, url)
-    run(site.server.bin / "pg_restore", "--clean", "--dbname", url, file)
+    site.dump()("--clean")
 
 
 def queue_an_old_file(site):
@@ -62,15 +59,17 @@ def test_d26_after_a_restore_of_some_tables_each_earlier_file_waits(site, part):
 
     restore()
     assert "--restored" in site.resume(exits=1).text
-    assert "file_newer" in site.resume("--restored").text
+    assert "partial_restore" in site.resume("--restored").text
     site.drain()
-    assert site.causes([job]) == ["file_newer"]
+    assert site.causes([job]) == ["partial_restore"]
 
-    for flag, outcome in ("--times-lost", "available"), ("--owners-lost", "deleted"):
-        site.unlink_worker("storage", "adopt", flag, "--no-uploads")
+    assert site.decide("vouch", "owners-lost").json == {"applied": False, "jobs": 1, "left": 0}
+    for word, outcome in ("times-lost", "available"), ("owners-lost", "deleted"):
+        site.vouch(word)
         site.wake_jobs()
         site.drain()
         assert site.outcomes([job]) == [outcome]
+    assert site.rows(_LAST_WORD) == [("owners-lost", "responder", "Checked with the storage team")]
 
 
 @pytest.mark.parametrize("later", ["a dump", "a promotion"])
@@ -82,12 +81,11 @@ def test_d26_a_later_whole_restore_mends_no_partial_one(site, later):
         restore_a_whole_dump(site)
     else:
         site.admin.execute("select deletion_cutover.spoil_epoch()")
-    word = ["storage", "adopt", "--restored-whole", "--no-uploads"]
-    assert "--restored first" in site.unlink_worker(*word, exits=1).text
-    assert "--restored-whole" not in site.resume("--restored").text
-    assert "an earlier restore" in site.unlink_worker(*word, exits=1).text
+    assert "--restored first" in site.vouch("restored-whole", exits=1).text
+    assert "restored-whole" not in site.resume("--restored").text
+    assert "an earlier restore" in site.vouch("restored-whole", exits=1).text
     site.drain()
-    assert site.causes([job]) == ["file_newer"]
+    assert site.causes([job]) == ["partial_restore"]
 
 
 def test_d26_after_a_whole_dump_a_persons_word_frees_only_the_files_from_before_it(site):
@@ -95,13 +93,13 @@ def test_d26_after_a_whole_dump_a_persons_word_frees_only_the_files_from_before_
     restore_a_whole_dump(site)
     site.admin.execute("update deletion_cutover.witness set vouched_at = now() - interval '2 h'")
     os.utime(site.root / newer.path, (time.time() - 3600,) * 2)
-    assert "--restored-whole" in site.resume("--restored").text
+    assert "restored-whole" in site.resume("--restored").text
     site.drain()
-    assert site.causes([job, newer]) == ["file_newer"] * 2
-    site.decide("retry", "--cause=file_newer", "--yes")
+    assert site.causes([job, newer]) == ["partial_restore"] * 2
+    site.decide("retry", "--cause=partial_restore", "--yes")
     site.drain()
 
-    site.unlink_worker("storage", "adopt", "--restored-whole", "--no-uploads")
+    site.vouch("restored-whole")
     site.drain()
     assert site.kept([job, newer]) == [newer]
 
@@ -125,11 +123,11 @@ def test_d26_after_a_move_without_our_schema_each_file_waits(site, is_first_adop
     # Too early: no worker has compared the database with the volume yet.
     site.resume("--restored")
     if is_first_adopted_elsewhere:
-        site.unlink_worker("storage", "adopt", "--replace")
+        assert "paused" in site.unlink_worker("storage", "adopt", "--replace").text
     assert "restored" in site.drain(exits=1).text
     site.resume("--restored")
     site.drain()
-    assert site.causes([job]) == ["file_newer"]
+    assert site.causes([job]) == ["partial_restore"]
 
 
 def test_d26_a_new_ledger_with_old_accounts_is_no_trial(site):
@@ -144,7 +142,7 @@ def test_d26_another_server_with_the_same_oids_is_no_physical_restore(site):
     site.admin.execute("update deletion_cutover.state set epoch = '1' || epoch")
     site.resume("--restored")
     site.drain()
-    assert site.causes([job]) == ["file_newer"]
+    assert site.causes([job]) == ["partial_restore"]
 
 
 def test_d40_a_copy_without_its_times_ends_no_doubt(site):
@@ -154,7 +152,8 @@ def test_d40_a_copy_without_its_times_ends_no_doubt(site):
     site.resume("--restored")
     site.admin.execute(_TWO_HOURS_PASS)
     os.utime(site.root / job.path, (time.time() - 3600,) * 2)
-    site.unlink_worker("storage", "adopt", "--replace", "--restored-whole", "--no-uploads")
+    site.unlink_worker("storage", "adopt", "--replace", "--no-uploads")
+    site.vouch("restored-whole")
     site.drain()
     assert site.causes([job]) == ["file_newer"]
 
@@ -164,15 +163,15 @@ def test_d26_no_vouch_or_later_upload_ends_the_doubt_about_other_owners(site):
     dump(site)()
     site.resume("--restored")
     site.drain()
-    site.decide("retry", "--cause=file_newer", "--yes")
+    site.decide("retry", "--cause=partial_restore", "--yes")
     site.drain()
-    assert site.causes([job]) == ["file_newer"]
+    assert site.causes([job]) == ["partial_restore"]
 
     site.admin.execute(_TWO_HOURS_PASS)
     os.utime(site.root / job.path, (time.time() - 3600,) * 2)
     site.wake_jobs()
     site.drain()
-    assert site.causes([job]) == ["file_newer"]
+    assert site.causes([job]) == ["partial_restore"]
 
 
 def test_d26_a_move_without_our_schema_shows_even_if_the_volume_lost_its_witness(site):
@@ -183,14 +182,13 @@ def test_d26_a_move_without_our_schema_shows_even_if_the_volume_lost_its_witness
     site.dba.execute(site.fence_db("roles").text)
     site.migrate()
     assert "--restored" in site.resume(exits=1).text
-    assert "file_newer" in site.resume("--restored").text
+    assert "partial_restore" in site.resume("--restored").text
 
 
 def test_d26_a_restore_that_is_undone_still_needs_its_resume(site):
-    file, url = site.folder / "dump", site.url("postgres")
-    run(site.server.bin / "pg_dump", "--format=custom", "--schema=public", "--file", file, url)
+    restore = site.dump("--schema=public")
     site.admin.execute("alter schema public rename to original")
-    run(site.server.bin / "pg_restore", "--dbname", url, file)
+    restore()
     site.fence_db("prepare")
 
     site.admin.execute("drop schema public cascade; alter schema original rename to public")
@@ -229,6 +227,7 @@ def test_d42_an_artifact_that_a_restore_of_public_brings_back_is_unseen(site):
     site.drain(**mounted)
     restore()
     site.resume("--restored")
+    site.vouch("owners-lost")
     site.drain(**mounted)
     statements.remove_result(site.web, tenant.run_id)
     site.drain(**mounted)

@@ -76,6 +76,7 @@ def test_d25_every_row_reaches_a_guarded_subscriber_which_then_waits_for_a_resum
             assert "restored" in copy.drain(exits=1).text
             assert copy.kept(held + free) == held + free
             copy.resume("--restored")
+            copy.vouch("restored-whole")
             copy.let_time_pass()
             copy.drain()
             assert copy.kept(held + free) == held

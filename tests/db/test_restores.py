@@ -207,7 +207,7 @@ def restore_to(site, ago):
         site.admin.execute("update deletion_cutover.witness set vouched_at = now() - %s", [ago])
 
 
-@pytest.mark.parametrize(("uploaded", "way_out"), [("6 h", "retry"), ("2 h", "adopt")])
+@pytest.mark.parametrize(("uploaded", "way_out"), [("6 h", "retry"), ("2 h", "vouch")])
 def test_d40_after_a_restore_a_file_that_was_written_meanwhile_waits(site, uploaded, way_out):
     tenant = site.tenant()
     paths = replaced, _, known = seed.add_artifacts(site.web, [tenant], 3)
@@ -233,10 +233,43 @@ def test_d40_after_a_restore_a_file_that_was_written_meanwhile_waits(site, uploa
     if way_out == "retry":
         site.decide("retry", "--cause=file_newer", "--yes")
     else:
-        site.unlink_worker("storage", "adopt", "--times-lost", "--no-uploads")
-        site.wake_jobs()
+        site.vouch("times-lost")
     site.drain()
     assert not (site.root / replaced).exists()
+
+
+@pytest.mark.parametrize("way_out", ["retry", "vouch"])
+def test_d40_a_later_upload_ends_no_doubt_about_its_path(site, way_out):
+    (job,) = site.queue()
+    site.unlink_worker("storage", "adopt", "--no-uploads")
+    site.admin.execute("update artifact_deletion_jobs set created_at = now() - interval '5 h'")
+    os.utime(site.root / job.path, (time.time() - 2.5 * 3600,) * 2)
+    restore_to(site, timedelta(hours=3))
+    site.resume("--restored")
+    site.drain()
+
+    site.admin.execute("update deletion_cutover.lost_times set until = now() - interval '2 h'")
+    os.utime(site.root / job.path, (time.time() - 3600,) * 2)
+    site.wake_jobs()
+    site.drain()
+    assert site.causes([job]) == ["file_newer"]
+    if way_out == "retry":
+        site.decide("retry", "--cause=file_newer", "--yes")
+    else:
+        site.vouch("times-lost")
+    site.drain()
+    assert site.kept([job]) == []
+
+
+def test_d42_after_any_restore_an_earlier_jobs_absent_file_waits(site):
+    """It may lie on a mount that is down, and whose adoption the restore lost."""
+    lone, other = site.queue(count=2)
+    site.unlink_worker("storage", "adopt")
+    restore_to(site, timedelta(0))
+    (site.root / lone.path).unlink()
+    site.resume("--restored")
+    site.drain()
+    assert (site.causes([lone]), site.kept([other])) == (["file_missing"], [])
 
 
 def test_d41_after_a_restore_no_file_goes_before_a_new_search_for_symlinks(site):

@@ -6,7 +6,6 @@ from unittest.mock import ANY
 
 import pytest
 
-from hack.cluster.shell import run
 from tests.db.harness.databases import apply_roles, prepare
 from tests.db.harness.processes import BIN, PATIENCE, wait_for
 from tests.db.harness.releases import cut_over_with, first_release, later_release
@@ -246,11 +245,33 @@ def test_a_later_release_changes_a_result_type_and_adds_a_table_in_mid_purge(sit
     assert worker.events("fence_left_unresolved") == []
 
 
-def test_d26_the_upgrade_hides_no_restore_of_public_under_the_first_release(old_site):
-    site, file, url = old_site, old_site.folder / "dump", old_site.url("postgres")
-    run(site.server.bin / "pg_dump", "--format=custom", "--schema=public", "--file", file, url)
+@pytest.mark.parametrize("is_repaired", [False, True])
+def test_d26_the_upgrade_hides_no_restore_of_public_under_the_first_release(
+    old_site, old, is_repaired
+):
+    site, jobs, restore = old_site, old_site.queue(), old_site.dump("--schema=public")
     site.admin.execute("drop schema public cascade")
-    run(site.server.bin / "pg_restore", "--dbname", url, file)
+    restore()
+    if is_repaired:
+        site.fence_db("prepare", **old)
+        site.resume(**old)
     upgrade(site)
-    assert "--restored" in site.resume(exits=1).text
-    assert "file_newer" in site.resume("--restored").text
+    if not is_repaired:
+        assert "--restored" in site.resume(exits=1).text
+        site.resume("--restored")
+    site.drain()
+    assert site.causes(jobs) == ["partial_restore"]
+
+
+def test_d26_the_upgrade_keeps_the_doubt_that_was_stored_as_an_endless_time(site):
+    jobs = site.queue()
+    site.admin.execute("""
+        insert into deletion_cutover.lost_times values (now(), 'infinity');
+        update deletion_cutover.state set routines_checksum = 'earlier'
+    """)
+    site.fence_db("prepare")
+    site.drain()
+    assert site.causes(jobs) == ["partial_restore"]
+    site.vouch("restored-whole")
+    site.drain()
+    assert site.kept(jobs) == []

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from hack.cluster.shell import run
 from tests.db.harness.processes import obeying_permissions, wait_for
 from tests.db.harness.site import WITNESS
 from tests.support import seed
@@ -114,19 +113,19 @@ def test_d26_only_a_resume_that_names_the_restore_ends_its_pause(site):
     site.drain(exits=1)
     assert site.kept(jobs) == jobs
     site.resume("--restored")
+    site.vouch("restored-whole")
     site.drain()
     assert site.kept(jobs) == []
 
 
 def test_d26_a_dump_that_is_restored_over_schema_public_alone_pauses_deletion(site):
-    jobs, dump, url = site.queue(count=3), site.folder / "dump", site.url("postgres")
-    run(site.server.bin / "pg_dump", "--format=custom", "--file", dump, url)
+    jobs, restore = site.queue(count=3), site.dump()
     seed.add_hold(site.web, "acme")
     site.drain()
 
     site.admin.execute("drop schema public cascade; create schema public")
     site.admin.execute("grant all on schema public to public")
-    run(site.server.bin / "pg_restore", "--dbname", url, dump, check=False)
+    restore(check=False)
     assert "restored" in site.drain(exits=1).text
     assert site.kept(jobs) == jobs
 

@@ -149,6 +149,10 @@ def test_a_job_that_is_set_aside_is_listed_and_dismissed_in_the_callers_name(act
     )
     assert (events, file.exists()) == ([("responder", AWKWARD)], True)
 
+    cutover(s, "jobs vouch artifacts times-lost --yes --reason", AWKWARD, user="responder")
+    vouched = "select actor, reason from deletion_cutover.pause_log where action = 'times-lost'"
+    assert s.sql(vouched) == [("responder", AWKWARD)]
+
 
 def test_nobody_can_vouch_for_the_stop_of_a_worker_that_is_ready(active):
     (pod,) = active.api.list("Pod", labels={"deletioncutover.io/role": "worker"})

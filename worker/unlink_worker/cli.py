@@ -153,21 +153,9 @@ def adopt(
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="No artifact lies where it cannot look.")
     ] = False,
-    times_lost: Annotated[
-        bool, typer.Option("--times-lost", help="Doubt no file for being as new as a restore.")
-    ] = False,
-    restored_whole: Annotated[
-        bool,
-        typer.Option("--restored-whole", help="One dump or copy, with no write until it ended."),
-    ] = False,
-    owners_lost: Annotated[
-        bool,
-        typer.Option("--owners-lost", help="Erase files whose held owner a restore may have lost."),
-    ] = False,
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
-    from fence_db.protocol import pauses, volumes
-    from fence_db.protocol.witness import forget_lost_owners, forget_lost_times, trust_as_whole
+    from fence_db.protocol import volumes
     from unlink_worker import counts, marker, survey, witness
     from unlink_worker.uploads import Uploads
 
@@ -177,8 +165,7 @@ def adopt(
     highest = max(counts.as_found(root).values())
     if not no_uploads:
         Uploads(root).require(db, None)
-    if replace:
-        witness.doubt_if_anothers(db, root, highest)
+    was_anothers = replace and witness.doubt_if_anothers(db, root, highest)
     volume = marker.adopt(db, root, replace=replace)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
     word: volumes.Mounts = "all" if forget_mounts else "right"
@@ -193,14 +180,11 @@ def adopt(
             "too. Deletion is paused: check that no hold was lost, then resume with --restored. "
             "Workers will list each erased file that is back, in `jobs list --cause file_returned`."
         )
-    if restored_whole:
-        trust_as_whole(db)
-    if owners_lost:
-        forget_lost_owners(db)
-    if times_lost:
-        forget_lost_times(db)
-    if restored_whole or owners_lost or times_lost:
-        pauses.wake(db, "file_newer")
+    elif was_anothers:
+        print(
+            "It was another database's, which may have known owners that this one lacks. Deletion "
+            "is paused: check the holds, then resume with --restored."
+        )
 
 
 def main() -> None:

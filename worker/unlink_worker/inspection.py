@@ -61,7 +61,7 @@ class Inspector:
         return inspection
 
     def _see(self, relay: Relay, jobs: Sequence[Job], inspection: Inspection) -> None:
-        look = partial(_look, self._storage.now(), time.monotonic() + _SECONDS)
+        look = partial(_look, self._storage.lags(), time.monotonic() + _SECONDS)
         # Threads may share a directory, though each then opens it.
         chains = self._storage.by_directory(jobs, most=1 + len(jobs) * 5 // (4 * relay.threads))
         for (job, _, _), found in relay.run(look, chains):
@@ -86,7 +86,7 @@ class Inspector:
         return {job_id for job_id in doubted if inspection.findings.get(job_id) == "absent"}
 
 
-def _look(now: float, deadline: float, place: Place) -> _Seen:
+def _look(lags: list[float], deadline: float, place: Place) -> _Seen:
     job, directory, name = place
     if not directory:
         return None
@@ -99,7 +99,7 @@ def _look(now: float, deadline: float, place: Place) -> _Seen:
             read = partial(os.open, flags=_READ, dir_fd=descriptor)
             _, opened = aside.under_either_name(read, name)
         try:
-            return _compare(job, opened, now)
+            return _compare(job, opened, lags)
         finally:
             os.close(opened)
     except FileNotFoundError:
@@ -111,7 +111,7 @@ def _look(now: float, deadline: float, place: Place) -> _Seen:
         return None if error.errno in HOPELESS else "file_unreachable"
 
 
-def _compare(job: Job, opened: int, now: float) -> _Seen:
+def _compare(job: Job, opened: int, lags: list[float]) -> _Seen:
     file = os.fstat(opened)
     if stat.S_ISDIR(file.st_mode):
         return None
@@ -120,18 +120,20 @@ def _compare(job: Job, opened: int, now: float) -> _Seen:
     # No time can stand in for the digest, since renaming a directory changes no file's.
     if job.bytes and _digest(opened, job.bytes) != job.sha256:
         return "file_differs"
-    return _doubt(file, job, now) or file
+    return _doubt(file, job, lags) or file
 
 
-def _doubt(file: os.stat_result, job: Job, now: float) -> Finding | None:
+def _doubt(file: os.stat_result, job: Job, lags: list[float]) -> Finding | None:
     """It may be an upload of the same content, whose row is yet to come or was lost."""
     if job.in_trial and file.st_mtime <= job.queued_at + _TRIAL_SECONDS:
         return None
     # No copy can set the inode's change time back.
-    if (file.st_mtime if job.in_trial else file.st_ctime) > now - UPLOAD_SECONDS:
+    written_at = (file.st_mtime if job.in_trial else file.st_ctime) + max(lags)
+    if written_at > time.time() - UPLOAD_SECONDS:
         return "file_just_written"
-    if any(since <= file.st_mtime <= until for since, until in job.doubted_times or ()):
-        return "file_newer"
+    for since, until in job.doubted_times or ():
+        if any(since <= file.st_mtime + lag <= until for lag in [0, *lags]):
+            return "file_newer"
     return None
 
 

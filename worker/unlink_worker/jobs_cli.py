@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fence_db import terminal
-from fence_db.terminal import By, Json, Reason
+from fence_db.terminal import By, Json, Reason, Word
 from unlink_worker.errors import WorkerError
 
 if TYPE_CHECKING:
@@ -21,6 +21,14 @@ Only = Annotated[
     list[str] | None, typer.Option("--job", metavar="ID", help="Only this job. May be repeated.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", help="Do it. Without this, only count.")]
+
+_MEANINGS = {
+    "restored-whole": "every table of both schemas came from one dump, copy or pg_upgrade, which "
+    "was not made between a partial restore and its resume, and the application wrote nothing "
+    "until it had ended",
+    "owners-lost": "files may be erased although a restore may have lost a held owner of theirs",
+    "times-lost": "no file is an upload that lost its row to a restore, whatever its time says",
+}
 
 
 def _database() -> "Database":
@@ -93,6 +101,22 @@ def confirm_missing(
         return absent
 
     _decide(db, "confirmed_missing", "file_missing", only, by, reason, yes, as_json, still_absent)
+
+
+@app.command()
+def vouch(word: Word, by: By, reason: Reason, yes: Yes = False, as_json: Json = False) -> None:
+    """End the doubt that a restore has cast on all files: `partial_restore`, or `file_newer`."""
+    from fence_db.protocol import restores, waiting
+
+    db, cause = _database(), restores.cause_ended_by(word)
+    jobs = sum(row.jobs for row in waiting.causes(db) if row[:2] == (cause, "available"))
+    if yes:
+        restores.vouch(db, word, by, reason)
+    if as_json:
+        terminal.print_json({"applied": yes, "jobs": jobs, "left": 0})
+    else:
+        print(f"You say that {_MEANINGS[word]}. Jobs that wait as {cause}: {jobs}.")
+        print("They are due again." if yes else "Pass --yes to say so.")
 
 
 def _decide(

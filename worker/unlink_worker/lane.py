@@ -35,7 +35,10 @@ _OUTCOMES = {
     "legal_hold": "held",
 }
 OUTCOMES = sorted(set(_OUTCOMES.values()))
-_FOR_A_PERSON = {"file_differs", "file_missing", "file_newer", "file_unreachable", "tenant_unknown"}
+_FOR_A_PERSON = {
+    "file_differs", "file_missing", "file_newer", "file_unreachable", "partial_restore",
+    "tenant_unknown",
+}  # fmt: skip
 
 
 class Lane:

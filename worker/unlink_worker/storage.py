@@ -2,7 +2,6 @@
 
 import errno
 import os
-import time
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -142,9 +141,9 @@ class Storage:
         """Before any count is read, since it may advance between the two."""
         self.parts = confirmed(db)
 
-    def now(self) -> float:
-        """By the slowest of the volume's clocks, so that no new file passes for an old one."""
-        return time.time() - max(self.clock_lags.copy().values())
+    def lags(self) -> list[float]:
+        """A file is judged by each of the volume's clocks, so that no new one passes for old."""
+        return list(self.clock_lags.copy().values())
 
     def was_replaced(self) -> bool:
         try:

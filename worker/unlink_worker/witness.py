@@ -35,11 +35,12 @@ def require_in_use(db: Database, storage: Storage, volume: str | None) -> None:
     Uploads(storage).require(db, volume)
 
 
-def doubt_if_anothers(db: Database, storage: Storage, count: int) -> None:
+def doubt_if_anothers(db: Database, storage: Storage, count: int) -> bool:
     """Before the marker is replaced. Another database may have known owners that this one lacks."""
     with suppress(WorkerError):
         if volume := marker.read(storage):
-            witness.doubt_if_anothers(db, volume, count)
+            return witness.doubt_if_anothers(db, volume, count)
+    return False
 
 
 def accept(db: Database, storage: Storage, volume: str) -> bool:

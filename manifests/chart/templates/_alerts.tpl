@@ -116,7 +116,7 @@ groups:
       - alert: DeletionJobsSetAside
         expr: |
           max by (namespace, cutover, reason) (max_over_time(
-            unlink_waiting_jobs{reason=~"file_differs|file_missing|file_newer|file_unreachable|tenant_unknown"}[5m]
+            unlink_waiting_jobs{reason=~"file_differs|file_missing|file_newer|file_unreachable|partial_restore|tenant_unknown"}[5m]
           )) > 0
         for: 15m
         labels: {severity: warning}
@@ -128,7 +128,7 @@ groups:
         expr: |
           max by (namespace, cutover, reason) (
             max_over_time(unlink_waiting_oldest_age_seconds{
-              reason!~"file_differs|file_missing|file_newer|file_unreachable|tenant_unknown|legal_hold"
+              reason!~"file_differs|file_missing|file_newer|file_unreachable|partial_restore|tenant_unknown|legal_hold"
             }[5m]) > {{ int (default 86400 $limits.waitingAgeSeconds) }}
             or unlink_waiting_oldest_age_seconds{reason="legal_hold"} > {{ int (default 31536000 $limits.heldAgeSeconds) }}
           )

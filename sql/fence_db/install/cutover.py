@@ -57,7 +57,7 @@ _TAKE_OVER_QUEUE = """
 """
 _TAKE_OVER_FIRST_RELEASE = """
     select note_stray_holds(); select keep_earlier_overflow(); select trace_earlier_transfers();
-    select join_earlier_reinstalls(); select note_fence_owners()
+    select join_earlier_reinstalls(); select note_fence_owners(); select doubt_earlier_repairs()
 """
 
 
@@ -190,7 +190,7 @@ def _renew_guards(
             return
         if is_first_release:
             db.run("select respell_earlier_holds(); select trace_earlier_homes()", timeout=120)
-        db.run("select lock_tables()")
+        db.run("select lock_tables(); select count_earlier_doubts()")
         # Drift may come of a restore that an earlier release's epoch cannot show.
         db.run("select lengthen_earlier_epoch() where not %s; select latch_restore()", [drifted])
         if is_first_release:

@@ -12,7 +12,7 @@ COUNT_LIMIT = 50_000
 CAUSES = (
     "legal_hold", "deletion_paused", "storage_path_still_referenced", "export_copy_in_progress",
     "unresolved_fence", "tenant_busy", "tenant_unknown", "begin_refused", "file_differs",
-    "file_missing", "file_just_written", "file_newer", "file_unreachable",
+    "file_missing", "file_just_written", "file_newer", "file_unreachable", "partial_restore",
     "ArtifactObjectDeletionError",
 )  # fmt: skip
 

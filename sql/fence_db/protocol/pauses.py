@@ -21,7 +21,6 @@ _CAUSE = """
     select deletion_cutover.pause_reason() as cause
 """
 _RESUME = "select deletion_cutover.resume(%s, %s, %s)"
-_DOUBTS = "select count(*) from deletion_cutover.lost_times where until = 'infinity'"
 _WAKE = "select deletion_cutover.wake(%s) as more"
 _UNPARK = "select deletion_cutover.unpark() as woken"
 _RECORD_REFUSALS = "select deletion_cutover.record_refusals()"
@@ -64,11 +63,6 @@ def lift(
             # It may be a restore that only this person knows of.
             db.run("select deletion_cutover.spoil_epoch()")
         db.run(_RESUME, [tenant, by, reason], timeout=120 if restored else 10)
-
-
-def partial_doubts(db: Database) -> int:
-    """How many resumes there were since a restore that may have been partial, its own included."""
-    return int(db.one(_DOUBTS)[0])
 
 
 def wake(db: Database, deferral: str) -> None:

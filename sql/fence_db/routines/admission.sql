@@ -185,8 +185,10 @@ begin
         select *, (tokens ->> job_id)::uuid as token
         from judge(worker, array(select jsonb_object_keys(tokens)), lease)
     ), set_aside as (
-        select weigh_findings(jsonb_object_agg(job_id, findings -> job_id)) as causes
-        from judged where reason is null
+        select weigh_findings(
+            jsonb_object_agg(job_id, findings -> job_id) filter (where reason is null)
+        ) || weigh_doubts(array_agg(job_id), findings) as causes
+        from judged
     ), answered as materialized (
         select job_id, path, blocker, others, token, case
             when reason is not null then reason::text

@@ -25,10 +25,7 @@ begin
             update artifact_deletion_jobs
             set status = 'available', available_at = now(), attempt_count = 0, completed_at = null
             where id = any(chosen);
-            insert into vouched_files
-            select artifact_id, now() from artifact_deletion_jobs
-            where id = any(chosen) and cause = 'file_newer' and partial_doubts() = 0
-            on conflict do nothing;
+            perform vouch_for_files(chosen) where cause = 'file_newer';
         when 'dismissed' then
             update artifact_deletion_jobs
             set status = 'dead_letter', completed_at = now(), last_error_class = 'dismissed',

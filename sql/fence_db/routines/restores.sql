@@ -12,22 +12,15 @@ $$;
 create or replace function notice_earlier_gate() returns void language plpgsql as $$
 begin
     if to_regclass('public.artifact_unlink_fences') is not null then
-        update state set epoch = 'forgotten/rewound' where exists (
+        perform spoil_epoch(as_partial => true) where exists (
             select from public.artifact_unlink_fences join audit_events on id = token::text
         );
     end if;
 end $$;
 
--- A lost time with no end stands for all times: a later upload to a path has its lost owner too.
--- There is one for each resume since the first restore that may have been partial.
-create or replace function partial_doubts() returns bigint language sql stable as $$
-    select count(*) from lost_times where until = 'infinity'
-$$;
-
 -- What our tables concluded may be about rows that are gone.
 create or replace function conclude_afresh() returns void language plpgsql as $$
 begin
-    perform forget_sightings();
     perform note_stray_holds();
     -- A job that had been woken may be parked again. It waits for nobody, so a worker wakes it.
     insert into parked_jobs
@@ -50,36 +43,72 @@ create or replace function accept_restore() returns void language plpgsql as $$
 begin
     -- An upload's row can come 15 min after its file.
     perform doubt_files_since(last_vouched_at() - interval '15 minutes');
-    -- By the clock, since a later lost time may start at now().
-    insert into lost_times
-    select clock_timestamp(), 'infinity' where may_be_partial() or partial_doubts() > 0;
+    update witness set partial_restores = partial_restores + 1
+    where may_be_partial() or partial_restores > 0;
     perform conclude_afresh() where may_be_partial();
+    -- It may have lost a mount's adoption, and that mount may be down.
+    perform forget_sightings();
     -- A job that had ended may be back, with its file.
     with revived as (delete from ended_claims returning *)
     insert into former_claims select * from revived;
     update witness set vouched_at = now(), needs_search = true;
 end $$;
 
--- Pairs of times, between which a write to this artifact's file would be another's. No vouch for
--- one file counts against a partial restore.
+-- Pairs of times, between which a write to this artifact's file would be another's.
 create or replace function doubted_times(artifact text) returns setof float8[]
 language sql stable as $$
-    select array_agg(array[
-        case when isfinite(until) then date_part('epoch', greatest(since, own)) else '-infinity' end,
-        date_part('epoch', until)
-    ]) from lost_times, (select max(until) from vouched_files where artifact_id = artifact) its (own)
+    select array_agg(array[date_part('epoch', greatest(since, own)), date_part('epoch', until)])
+    from lost_times, (select max(until) from vouched_files where artifact_id = artifact) its (own)
 $$;
 
--- A person can say this of the last restore. It does not mend an earlier one.
-create or replace function trust_as_whole() returns void language plpgsql as $$
+-- For a begin. Maps the jobs whose file may have lost an owner to the cause.
+create or replace function weigh_doubts(job_ids text[], findings jsonb) returns jsonb
+language plpgsql as $$
 begin
+    if exists (select from lost_times) then
+        insert into doubted_files
+        select file_key(storage_path) from artifact_deletion_jobs
+        where id = any(array(select key from jsonb_each_text(findings) where value = 'file_newer'))
+        on conflict do nothing;
+    end if;
+    if (select partial_restores > 0 from witness) then
+        return (select jsonb_object_agg(id, 'partial_restore'::text) from unnest(job_ids) id);
+    end if;
+    return (
+        select coalesce(jsonb_object_agg(id, 'file_newer'::text), '{}') from artifact_deletion_jobs
+        where id = any(job_ids) and exists (select from doubted_files) and exists (
+            select from doubted_files where path_key = file_key(storage_path) offset 0
+        )
+    );
+end $$;
+
+create or replace function vouch_for_files(job_ids text[]) returns void language sql as $$
+    insert into vouched_files
+    select artifact_id, now() from artifact_deletion_jobs where id = any(job_ids)
+    on conflict do nothing;
+    delete from doubted_files where path_key = any(array(
+        select file_key(storage_path) from artifact_deletion_jobs where id = any(job_ids)
+    ))
+$$;
+
+-- `word` is one of fence_db.terminal.Word. That the last restore was whole mends no earlier one.
+create or replace function vouch(word text, actor text, why text) returns void
+language plpgsql as $$
+begin
+    perform from state for update;
     if latched_pause() = 'restored' then
         perform refuse('Restored', 'resume with --restored first', 'B4403');
-    elsif partial_doubts() > 1 then
+    elsif word = 'restored-whole' and (select partial_restores from witness) > 1 then
         perform refuse(
-            'PartialRestore', 'an earlier restore may have been partial too; see --owners-lost',
+            'PartialRestore', 'an earlier restore may have been partial too; see owners-lost',
             'B4403'
         );
+    elsif word = 'times-lost' then
+        delete from lost_times;
+        delete from vouched_files;
+        delete from doubted_files;
+    else
+        update witness set partial_restores = 0;
     end if;
-    delete from lost_times where until = 'infinity';
+    insert into pause_log (action, actor, reason) values (word, actor, why);
 end $$;

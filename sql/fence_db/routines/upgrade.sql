@@ -1,7 +1,7 @@
--- What 0.1.0 stored and these routines would read differently. They run in the transaction that
--- replaces its routines, since until then it can store more.
+-- What earlier releases stored and these routines would read differently. They run in the
+-- transaction that replaces the routines, since until then those can store more.
 
--- It stored a hold's login in lower case.
+-- 0.1.0 stored a hold's login in lower case.
 create or replace function respell_earlier_holds() returns void language plpgsql as $$
 begin
     perform add_spellings(hold) from legal_holds hold where active;
@@ -31,4 +31,16 @@ end $$;
 -- Any earlier release's epoch is the start of today's.
 create or replace function lengthen_earlier_epoch() returns void language sql as $$
     update state set epoch = current_epoch() where starts_with(current_epoch(), epoch || '/')
+$$;
+
+-- To 0.1.0, a restore of some tables was drift like any other.
+create or replace function doubt_earlier_repairs() returns void language sql as $$
+    update witness set partial_restores = 1
+    where exists (select from pause_log where actor = 'repair' and tenant is null)
+$$;
+
+-- Before migration 0020, each was a lost time with no end.
+create or replace function count_earlier_doubts() returns void language sql as $$
+    with doubts as (delete from lost_times where until = 'infinity' returning *)
+    update witness set partial_restores = partial_restores + (select count(*) from doubts)
 $$;

@@ -28,9 +28,13 @@ create or replace function current_epoch() returns text language sql as $$
     ) from pg_control_system(), pg_database, table_oids() oids where datname = current_database()
 $$;
 
--- Pauses deletion as `restored`. The epoch is kept, to tell later whether tables were made anew.
-create or replace function spoil_epoch() returns void language sql as $$
-    update deletion_cutover.state set epoch = concat(replace(epoch, '/rewound', ''), '/rewound')
+-- Pauses deletion as `restored`. The epoch is kept to tell later whether tables were made anew,
+-- unless that is known already.
+create or replace function spoil_epoch(as_partial boolean default false) returns void
+language sql as $$
+    update deletion_cutover.state set epoch = concat(
+        case when as_partial then 'forgotten' else replace(epoch, '/rewound', '') end, '/rewound'
+    )
 $$;
 
 create or replace function protections_hash() returns bigint language sql stable as $$
@@ -57,8 +61,7 @@ $$;
 
 -- Before a write would hide it, or the restore is undone along with a hold placed meanwhile.
 create or replace function latch_restore() returns void language sql as $$
-    update state
-    set epoch = concat(case when may_be_partial() then 'forgotten' else epoch end, '/rewound')
+    select spoil_epoch(may_be_partial()) from state
     where stage = 'gated' and epoch !~ 'rewound' and (started_late() or epoch <> current_epoch())
 $$;
 
@@ -71,7 +74,7 @@ begin
     perform commit_durably();
     perform latch_restore();
     -- Our schema was made anew, if it knows nothing of the volume's past.
-    update state set epoch = 'forgotten' where seen > 0 and (select count from witness) = 0;
+    perform spoil_epoch(as_partial => true) from witness where count = 0 and seen > 0;
     -- If the database is behind, take the volume's count and spoil the epoch. That pauses deletion
     -- until one resume.
     update witness set count = seen where count < seen;
@@ -156,7 +159,7 @@ begin
     if layout() <> earlier_layout then
         perform forget_sightings();
         -- A copy without its times would take each file out of the time that a restore lost.
-        perform doubt_files_since(max(until)) from lost_times where isfinite(until);
+        perform doubt_files_since(max(until)) from lost_times;
     end if;
     insert into symlinks (target_key, link)
     select file_key(value), key from jsonb_each_text(targets)

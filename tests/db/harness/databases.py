@@ -30,7 +30,10 @@ class Databases:
                     # A copy counts as restored, and so starts paused. But it has lost nothing.
                     site.admin.execute("select deletion_cutover.resume(null, 'test-setup')")
                     site.admin.execute("delete from deletion_cutover.lost_times")
-                    site.admin.execute("update deletion_cutover.witness set needs_search = false")
+                    site.admin.execute(
+                        "update deletion_cutover.witness "
+                        "set needs_search = false, layout_changed_at = null"
+                    )
                 yield site
         finally:
             self.server.drop_database(database)

@@ -6,13 +6,14 @@ import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import psycopg
 import pytest
 from psycopg.rows import namedtuple_row
 
+from hack.cluster.shell import run
 from tests.db.harness import processes
 from tests.db.harness.processes import BIN, PATIENCE, Process, wait_for
 from tests.support import old_worker, seed
@@ -303,6 +304,15 @@ class Site(ExitStack):
     def decide(self, command, *flags, **options):
         who = ["--by", "responder", "--reason", "Checked with the storage team"]
         return self.unlink_worker("jobs", command, *who, "--json", *flags, **options)
+
+    def vouch(self, word, **options):
+        return self.decide("vouch", word, "--yes", **options)
+
+    def dump(self, *flags):
+        """Returns the call that restores it, which takes pg_restore's flags."""
+        file, url = self.folder / f"{uuid.uuid4().hex[:8]}.dump", self.url("postgres")
+        run(self.server.bin / "pg_dump", "--format=custom", *flags, "--file", file, url)
+        return partial(run, self.server.bin / "pg_restore", "--dbname", url, file)
 
     def start(self, command, login, **env):
         log = self.folder / f"{uuid.uuid4().hex[:8]}.log"

@@ -15,6 +15,7 @@ from cutover_operator.cli.options import (
     connect,
     not_blank,
 )
+from fence_db.terminal import Word
 
 app = typer.Typer(help="List the jobs that wait, and end their wait.", no_args_is_help=True)
 
@@ -72,6 +73,21 @@ def confirm_missing(
 ) -> None:
     """Vouch that the files of `file_missing` jobs went earlier."""
     _decide(ctx, name, [], reason, only, yes, output, node, timeout)
+
+
+@app.command()
+def vouch(
+    ctx: typer.Context,
+    name: Name,
+    word: Word,
+    reason: Why,
+    yes: Yes = False,
+    output: Output = Format.TEXT,
+    node: Node = None,
+    timeout: Timeout = 120,
+) -> None:
+    """End the doubt that a restore has cast on all files."""
+    _decide(ctx, name, [word], reason, None, yes, output, node, timeout)
 
 
 def _decide(
