@@ -263,6 +263,18 @@ def test_d26_the_upgrade_hides_no_restore_of_public_under_the_first_release(
     assert site.causes(jobs) == ["partial_restore"]
 
 
+def test_d26_a_whole_dump_under_the_first_release_mends_no_partial_restore(old_site, old):
+    site, restore = old_site, old_site.dump("--schema=public")
+    site.admin.execute("drop schema public cascade")
+    restore()
+    site.fence_db("prepare", **old)
+    site.resume(**old)
+    site.dump()("--clean")
+    site.resume(**old)
+    upgrade(site)
+    assert "an earlier restore" in site.vouch("restored-whole", exits=1).text
+
+
 def test_d26_the_upgrade_keeps_the_doubt_that_was_stored_as_an_endless_time(site):
     jobs = site.queue()
     site.admin.execute("""

@@ -17,6 +17,7 @@ from unlink_worker.breaker import Breaker
 from unlink_worker.errors import WorkerError
 from unlink_worker.inspection import UPLOAD_SECONDS
 from unlink_worker.log import log
+from unlink_worker.newer import NewerFiles
 from unlink_worker.obstacles import is_mount_point
 from unlink_worker.relay import Relay, spawn
 from unlink_worker.returns import Returns
@@ -89,7 +90,7 @@ class Surveyor:
 class Search:
     storage: Storage
     skips_unreadable: bool
-    on_file: Callable[[str], None] | None = None
+    on_file: Callable[[str], None] = lambda _: None
     on_progress: Callable[[], None] = lambda: None
 
     def run(self, db: Database, volume: str, mounts_are: volumes.Mounts) -> None:
@@ -97,6 +98,7 @@ class Search:
         self._links: dict[str, str] = {}
         self._mounts: list[str] = []
         self._unlisted = [self._root]
+        self._newer = NewerFiles(db, self.storage)
         relay = Relay(math.inf, _MOST_THREADS)
         try:
             while self._unlisted:
@@ -110,6 +112,7 @@ class Search:
                 message += ". If no artifact lies where it may not look, run `unlink-worker "
                 message += "storage adopt --skip-unreadable`"
             raise WorkerError("VolumeUnreadable", message) from None
+        self._newer.end()
         volumes.record_survey(db, volume, self._links, self._mounts, mounts_are)
 
     def _list(self, directory: bytes) -> None:
@@ -128,8 +131,7 @@ class Search:
         if found.is_symlink():
             if (target := _target(self._root, found.path)) is not None:
                 self._links[path] = target.decode()
-            if self.on_file:
-                self._note_files_behind(found.path)
+            self._note_files_behind(found.path)
         elif not found.is_dir():
             self._note_file(found.path)
         elif found.name not in _OF_THE_FILE_SYSTEM:
@@ -145,8 +147,9 @@ class Search:
 
     def _note_file(self, absolute: bytes) -> None:
         """A backup may have caught it aside."""
-        if self.on_file:
-            self.on_file(self._path(absolute.replace(b"/" + aside.PREFIX, b"/")))
+        path = self._path(absolute.replace(b"/" + aside.PREFIX, b"/"))
+        self._newer.note(path, absolute)
+        self.on_file(path)
 
     def _path(self, absolute: bytes) -> str:
         return absolute.removeprefix(self._root).lstrip(b"/").decode()

@@ -15,7 +15,7 @@ from fence_db.errors import Refused
 from fence_db.facts import Problem, StoppedWorker
 from fence_db.install import cutover, indexes
 from fence_db.observe import inventory, schema, state
-from fence_db.protocol import audit, fences, holds, pauses, returns, volumes, witness
+from fence_db.protocol import audit, fences, holds, pauses, restores, returns, volumes, witness
 from fence_db.protocol.batches import Attempt, Batches
 
 _SCHEMAS = re.compile(r"\b(public|deletion_cutover)\b")
@@ -172,6 +172,7 @@ def _batch(db: Database) -> None:
     batches.record(attempts, hurried=False)
     batches.settle(attempts)
     batches.give_back_all()
+    restores.doubt_unexplained(db, {first.path: 0})
     volumes.record_survey(db, volume, {"link": "target"}, ["mount"], "right")
     returns.reopen(db, "rehearsal", [job.id for job in returns.erased_at(db, [others[0].path])])
     witness.accept(db, witness.confirmed(db))

@@ -2,6 +2,7 @@
 
 from fence_db.connection import Database, Rows
 from fence_db.errors import Refused
+from fence_db.protocol import volumes
 
 UNKNOWN_TENANT = "no installation has, or had, that account login"
 
@@ -63,6 +64,8 @@ def lift(
             # It may be a restore that only this person knows of.
             db.run("select deletion_cutover.spoil_epoch()")
         db.run(_RESUME, [tenant, by, reason], timeout=120 if restored else 10)
+    if tenant is None and restored:
+        volumes.date_layout(db)
 
 
 def wake(db: Database, deferral: str) -> None:

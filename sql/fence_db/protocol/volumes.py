@@ -137,5 +137,9 @@ def record_survey(
 ) -> None:
     values = [volume, json.dumps(targets), mounts, mounts_are]
     if db.one(_RECORD_SURVEY, values, timeout=120).is_changed:
-        # A job that was queued while that committed went by the former layout's sightings.
-        db.run(_DATE_LAYOUT)
+        date_layout(db)
+
+
+def date_layout(db: Database) -> None:
+    """After a commit that forgot the sightings. A job that was queued meanwhile went by them."""
+    db.run(_DATE_LAYOUT)

@@ -28,21 +28,30 @@ begin
     where status = 'available' and is_parked(job) on conflict do nothing;
 end $$;
 
+-- A file comes before its row. The rest allows for clocks that differ.
+create or replace function written_by(artifact artifacts) returns timestamptz
+language sql stable as $$
+    select artifact.uploaded_at + interval '2 seconds'
+$$;
+
 -- A file that was modified between then and now may be an upload that lost its row, unless it is
 -- as old as its artifact.
 create or replace function doubt_files_since(lost_since timestamptz) returns void
 language plpgsql strict as $$
 begin
     insert into vouched_files
-    select id, uploaded_at + interval '1 minute' from artifacts where uploaded_at >= lost_since
+    select id, written_by(artifacts) from artifacts where uploaded_at >= lost_since
     on conflict do nothing;
     insert into lost_times values (lost_since, now()) on conflict do nothing;
 end $$;
 
 create or replace function accept_restore() returns void language plpgsql as $$
-begin
+declare
     -- An upload's row can come 15 min after its file.
-    perform doubt_files_since(last_vouched_at() - interval '15 minutes');
+    lost_since timestamptz := last_vouched_at() - interval '15 minutes';
+begin
+    perform doubt_files_since(lost_since);
+    update witness set search_since = least(search_since, lost_since) where is_trial() is not true;
     update witness set partial_restores = partial_restores + 1
     where may_be_partial() or partial_restores > 0;
     perform conclude_afresh() where may_be_partial();
@@ -52,6 +61,19 @@ begin
     with revived as (delete from ended_claims returning *)
     insert into former_claims select * from revived;
     update witness set vouched_at = now(), needs_search = true;
+end $$;
+
+-- `modified` maps the files that a search found written since a lost time began to when. On a path
+-- with another claim, an upload may have replaced a lost one.
+create or replace function doubt_unexplained(modified jsonb) returns void language plpgsql as $$
+begin
+    insert into doubted_files
+    select key from jsonb_each(modified) file (path, at), file_key(path) key
+    where (select count(*) from claims_on(key)) > 1 or not exists (
+        select from artifacts
+        where file_key(storage_path) = key and to_timestamp(at::float8) <= written_by(artifacts)
+        offset 0
+    ) on conflict do nothing;
 end $$;
 
 -- Pairs of times, between which a write to this artifact's file would be another's.
@@ -104,6 +126,7 @@ begin
             'B4403'
         );
     elsif word = 'times-lost' then
+        update witness set search_since = null;
         delete from lost_times;
         delete from vouched_files;
         delete from doubted_files;

@@ -33,10 +33,14 @@ create or replace function lengthen_earlier_epoch() returns void language sql as
     update state set epoch = current_epoch() where starts_with(current_epoch(), epoch || '/')
 $$;
 
--- To 0.1.0, a restore of some tables was drift like any other.
+-- To 0.1.0, a restore of some tables was drift like any other. Only the first resume after
+-- a repair is its own, so a later one may have ended another restore.
 create or replace function doubt_earlier_repairs() returns void language sql as $$
-    update witness set partial_restores = 1
-    where exists (select from pause_log where actor = 'repair' and tenant is null)
+    update witness set partial_restores = greatest(1, (
+        select count(*) from pause_log where tenant is null and action = 'resume' and at >= first
+    )) from (
+        select min(at) from pause_log where actor = 'repair' and tenant is null
+    ) repair (first) where first is not null
 $$;
 
 -- Before migration 0020, each was a lost time with no end.

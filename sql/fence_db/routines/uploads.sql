@@ -47,7 +47,6 @@ create or replace function forget_sightings() returns void language plpgsql as $
 begin
     update witness set checked_upload_at = default, checked_upload_id = default,
         layout_changed_at = clock_timestamp();
-    delete from unseen_uploads;
 end $$;
 
 -- Of these jobs, whose files are absent, those that no erasure of the same content explains. A look

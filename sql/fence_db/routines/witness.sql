@@ -142,7 +142,7 @@ begin
     if marked_volume is distinct from (select volume from state) then
         return false;
     end if;
-    update witness set needs_search = false, parts = (
+    update witness set needs_search = search_since is not null, parts = (
         select jsonb_object_agg(part, case
             when mounts_are <> 'seen' and part = any(seen_mounts) then greatest(parts -> part, '0')
             when parts ? part then parts -> part

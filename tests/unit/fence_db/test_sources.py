@@ -15,7 +15,7 @@ RELEASED = {
     "0017_owners": "b90adb1c34be1567",
     "0018_waiting": "79364a4582e1bf7d",
     "0019_restores": "d49f74d1366ce74e",
-    "0020_doubts": "abe8c984b8ceb996",
+    "0020_doubts": "5ef18bd0ab69b601",
 }
 
 
