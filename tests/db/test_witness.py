@@ -47,6 +47,35 @@ def test_d26_a_backup_put_back_pauses_deletion_before_any_unlink(lone_site, lost
     assert site.kept(jobs) == []
 
 
+@pytest.mark.parametrize("command", [["run", "--until-empty"], ["storage", "adopt"]], ids=" ".join)
+def test_d26_a_volume_that_is_refused_still_shows_a_restore(lone_site, command):
+    site = lone_site
+    site.queue()
+    site.unlink_worker("storage", "adopt")
+    backup = site.server.copy_data("backup")
+    copy = shutil.copytree(site.root, site.folder / "copy")
+    seed.add_hold(site.web, "acme")
+    site.drain()
+
+    put_back(site, backup)
+    shutil.copytree(copy, site.root, dirs_exist_ok=True)
+    assert "copied over an earlier copy" in site.unlink_worker(*command, exits=1).text
+    assert site.fence_db("status", "--json").json["paused"] == "restored"
+
+
+def test_d40_a_worker_on_an_old_copy_does_not_shorten_the_time_that_a_restore_lost(site):
+    vouched_at = "select vouched_at from deletion_cutover.witness"
+    site.queue()
+    site.unlink_worker("storage", "adopt")
+    copy = shutil.copytree(site.root, site.folder / "copy")
+    site.drain()
+    before = site.value(vouched_at)
+
+    seed.add_hold(site.web, "acme")
+    assert "old copy" in site.drain(exits=1, ARTIFACT_STORAGE_ROOT=copy).text
+    assert site.value(vouched_at) == before
+
+
 def test_d26_a_running_worker_remembers_a_hold_that_met_no_job(lone_site):
     site = lone_site
     jobs = seed.add_jobs(site.web, [site.tenant()], 20, due_in="1 hour")

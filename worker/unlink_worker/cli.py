@@ -157,10 +157,12 @@ def adopt(
     """Mark this root as the database's volume, and search it for symlinks."""
     from fence_db.protocol import volumes
     from unlink_worker import counts, marker, survey, witness
+    from unlink_worker.newer import NewerFiles
     from unlink_worker.uploads import Uploads
 
     db, root = _open()
     root.load_parts(db)
+    witness.notice_restore(db, root)
     # It refuses a merged copy, which must happen before the marker changes.
     highest = max(counts.as_found(root).values())
     if not no_uploads:
@@ -169,7 +171,8 @@ def adopt(
     volume = marker.adopt(db, root, replace=replace)
     volumes.expect_uploads(db, volume, expected=not no_uploads)
     word: volumes.Mounts = "all" if forget_mounts else "right"
-    survey.Search(root, skip_unreadable).run(db, volume, word)
+    newer = NewerFiles(db, root)
+    survey.Search(root, newer, skip_unreadable).run(db, volume, word)
     root.load_parts(db)
     has_paused = replace and witness.accept(db, root, volume)
     witness.stamp(db, root, volume)
@@ -185,6 +188,7 @@ def adopt(
             "It was another database's, which may have known owners that this one lacks. Deletion "
             "is paused: check the holds, then resume with --restored."
         )
+    newer.end(volume)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from typing import NamedTuple
@@ -34,6 +34,15 @@ class _Count(NamedTuple):
 def highest(storage: Storage, volume: str) -> int:
     """Raises unless every part is the one in use."""
     return max(read(storage, volume, part) for part in storage.parts)
+
+
+def latest(storage: Storage, volume: str, parts: Iterable[str]) -> int:
+    """Even a part that is refused can show that the database went back, and may soon be wiped."""
+    values = [0]
+    for part in parts:
+        with suppress(WorkerError), _top(storage, part, "read") as top, _folder(top) as folder:
+            values += [count.value for count in _counts(folder) if count.tag == _tag(volume, part)]
+    return max(values)
 
 
 def read(storage: Storage, volume: str, part: str) -> int:

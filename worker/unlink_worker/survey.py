@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from fence_db.connection import Database
-from fence_db.protocol import volumes
-from unlink_worker import aside
+from fence_db.protocol import restores, volumes
+from unlink_worker import aside, witness
 from unlink_worker.breaker import Breaker
 from unlink_worker.errors import WorkerError
 from unlink_worker.inspection import UPLOAD_SECONDS
@@ -55,7 +55,7 @@ class Surveyor:
             if volume != self._volume:
                 self._is_known = volumes.is_surveyed(db, volume)
                 self._volume, self._running, self._due_at = volume, None, 0
-            if not self._running and (time.monotonic() >= self._due_at or volumes.needs_search(db)):
+            if not self._running and (time.monotonic() >= self._due_at or restores.owed_search(db)):
                 self._running = spawn(partial(self._survey, db, volume))
                 if not self._due_at and wait([self._running], _PATIENCE).not_done:
                     log("surveying", erasing_meanwhile=self._is_known)
@@ -64,7 +64,7 @@ class Surveyor:
                 try:
                     self._due_at += ended.result()
                 except WorkerError as error:
-                    if not self._is_known:
+                    if not self._is_known or restores.owed_search(db):
                         raise
                     log("survey_failed", "warning", message=str(error))
                     self._due_at += _SHORTEST_REST
@@ -79,8 +79,12 @@ class Surveyor:
         began = time.monotonic()
         with Database.like(lanes_db) as db, self._breaker.watching() as note_progress:
             returns = Returns(db, self._storage, self._worker)
-            search = Search(self._storage, self._is_known, returns.note, note_progress)
+            if (newer := NewerFiles(db, self._storage)).owed:
+                witness.require_in_use(db, self._storage, volume)
+            is_routine = self._is_known and not newer.owed
+            search = Search(self._storage, newer, is_routine, returns.note, note_progress)
             search.run(db, volume, "seen")
+            newer.end(volume)
             returns.check()
         rest = max(_REST_FACTOR * (time.monotonic() - began), _SHORTEST_REST)
         return min(rest, UPLOAD_SECONDS if returns.is_undecided else _LONGEST_REST)
@@ -89,6 +93,7 @@ class Surveyor:
 @dataclass
 class Search:
     storage: Storage
+    newer: NewerFiles
     skips_unreadable: bool
     on_file: Callable[[str], None] = lambda _: None
     on_progress: Callable[[], None] = lambda: None
@@ -98,7 +103,6 @@ class Search:
         self._links: dict[str, str] = {}
         self._mounts: list[str] = []
         self._unlisted = [self._root]
-        self._newer = NewerFiles(db, self.storage)
         relay = Relay(math.inf, _MOST_THREADS)
         try:
             while self._unlisted:
@@ -112,7 +116,6 @@ class Search:
                 message += ". If no artifact lies where it may not look, run `unlink-worker "
                 message += "storage adopt --skip-unreadable`"
             raise WorkerError("VolumeUnreadable", message) from None
-        self._newer.end()
         volumes.record_survey(db, volume, self._links, self._mounts, mounts_are)
 
     def _list(self, directory: bytes) -> None:
@@ -148,7 +151,7 @@ class Search:
     def _note_file(self, absolute: bytes) -> None:
         """A backup may have caught it aside."""
         path = self._path(absolute.replace(b"/" + aside.PREFIX, b"/"))
-        self._newer.note(path, absolute)
+        self.newer.note(path, absolute)
         self.on_file(path)
 
     def _path(self, absolute: bytes) -> str:

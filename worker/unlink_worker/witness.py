@@ -35,6 +35,13 @@ def require_in_use(db: Database, storage: Storage, volume: str | None) -> None:
     Uploads(storage).require(db, volume)
 
 
+def notice_restore(db: Database, storage: Storage) -> None:
+    """Before a command refuses the volume, since the mend may remove what shows the restore."""
+    volume = volumes.known_volume(db)
+    if volume and (count := counts.latest(storage, volume, storage.parts)):
+        witness.advance(db, count, forced=False)
+
+
 def doubt_if_anothers(db: Database, storage: Storage, count: int) -> bool:
     """Before the marker is replaced. Another database may have known owners that this one lacks."""
     with suppress(WorkerError):
@@ -129,7 +136,8 @@ class Witness:
         # Whatever the faults, the other parts remember a hold: a restore may be tried as the cure.
         is_idle = time.monotonic() >= self._advanced_at + _LONGEST_STANDSTILL
         forced = not faults and (erased or is_idle)
-        highest = max([self._remembered, *seen.values()])
+        on_refused = counts.latest(storage, volume, confirmed.keys() - seen.keys())
+        highest = max([self._remembered, on_refused, *seen.values()])
         count = self._remembered = witness.advance(db, highest, forced=forced)
         for part in seen:
             with _noted_in(faults):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
@@ -9,10 +10,19 @@ from fence_db.connection import Database
 from fence_db.protocol import pauses
 
 _PARTIAL = "select partial_restores from deletion_cutover.witness"
-_UNSEARCHED = "select search_since from deletion_cutover.witness"
+_OWED_SEARCH = "select needs_search, search_since from deletion_cutover.witness"
 _DOUBT = "select deletion_cutover.doubt_unexplained(%s)"
-_END_SEARCH = "update deletion_cutover.witness set search_since = null where search_since = %s"
+_END_SEARCH = """
+    update deletion_cutover.witness set needs_search = false, search_since = null
+    where search_since is not distinct from %s
+"""
 _VOUCH = "select deletion_cutover.vouch(%s, %s, %s)"
+
+
+@dataclass(frozen=True)
+class OwedSearch:
+    # None in a trial, and once a person has vouched for the files' times.
+    lost_since: datetime | None
 
 
 def partial_count(db: Database) -> int:
@@ -20,18 +30,18 @@ def partial_count(db: Database) -> int:
     return int(db.one(_PARTIAL).partial_restores)
 
 
-def unsearched_since(db: Database) -> datetime | None:
-    """The start of the time that a restore lost, until a search has looked for its files."""
-    since: datetime | None = db.one(_UNSEARCHED).search_since
-    return since
+def owed_search(db: Database) -> OwedSearch | None:
+    """A restore may have lost what a search had found, and the rows of uploads."""
+    is_owed, since = db.one(_OWED_SEARCH)
+    return OwedSearch(since) if is_owed else None
 
 
 def doubt_unexplained(db: Database, modified_at: Mapping[str, float]) -> None:
     db.run(_DOUBT, [json.dumps(modified_at)], timeout=120)
 
 
-def end_search(db: Database, since: datetime) -> None:
-    db.run(_END_SEARCH, [since])
+def end_search(db: Database, owed: OwedSearch) -> None:
+    db.run(_END_SEARCH, [owed.lost_since])
 
 
 def vouch(db: Database, word: str, by: str, reason: str) -> None:

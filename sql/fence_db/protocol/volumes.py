@@ -127,11 +127,6 @@ def is_surveyed(db: Database, volume: str) -> bool:
     return bool(db.one(_IS_SURVEYED, [volume]).yes)
 
 
-def needs_search(db: Database) -> bool:
-    """Since a restore, which may have lost what a search had found."""
-    return bool(db.one("select needs_search from deletion_cutover.witness").needs_search)
-
-
 def record_survey(
     db: Database, volume: str, targets: Mapping[str, str], mounts: list[str], mounts_are: Mounts
 ) -> None:

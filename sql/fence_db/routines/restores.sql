@@ -64,14 +64,18 @@ begin
 end $$;
 
 -- `modified` maps the files that a search found written since a lost time began to when. On a path
--- with another claim, an upload may have replaced a lost one.
+-- with another claim, an upload may have replaced a lost one. So may one since the resume.
 create or replace function doubt_unexplained(modified jsonb) returns void language plpgsql as $$
+declare
+    resumed_at timestamptz := (select max(until) from lost_times);
 begin
     insert into doubted_files
-    select key from jsonb_each(modified) file (path, at), file_key(path) key
+    select key from jsonb_each(modified) file (path, seconds), file_key(path) key,
+        to_timestamp(seconds::float8) at
     where (select count(*) from claims_on(key)) > 1 or not exists (
         select from artifacts
-        where file_key(storage_path) = key and to_timestamp(at::float8) <= written_by(artifacts)
+        where file_key(storage_path) = key and at <= written_by(artifacts)
+            and (resumed_at between at and uploaded_at) is not true
         offset 0
     ) on conflict do nothing;
 end $$;

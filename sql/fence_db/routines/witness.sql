@@ -81,9 +81,10 @@ begin
     if found then
         perform spoil_epoch();
     end if;
-    -- During a pause `vouched_at` stands still, since a restore's lost time begins there.
+    -- A restore's lost time begins at `vouched_at`. So it stands still during a pause, and for a
+    -- worker that could not compare the whole volume, which never forces an advance.
     update witness set count = count + 1, protections = standing,
-        vouched_at = case when latched_pause() is null then now() else vouched_at end
+        vouched_at = case when forced and latched_pause() is null then now() else vouched_at end
     where forced or protections <> standing;
     return (select count from witness);
 end $$;
@@ -142,7 +143,7 @@ begin
     if marked_volume is distinct from (select volume from state) then
         return false;
     end if;
-    update witness set needs_search = search_since is not null, parts = (
+    update witness set parts = (
         select jsonb_object_agg(part, case
             when mounts_are <> 'seen' and part = any(seen_mounts) then greatest(parts -> part, '0')
             when parts ? part then parts -> part
