@@ -280,11 +280,13 @@ def test_d11_a_hold_follows_a_repository_to_its_new_owner(site):
 
 
 def test_d11_an_odd_job_is_set_aside_and_its_batch_goes_on(site):
-    odd = site.queue("") + site.queue("  ") + site.queue("x" * 300)
+    odd = site.queue("once-named") + site.queue("") + site.queue("  ") + site.queue("x" * 300)
+    rename(site, odd[0].tenant, "")
     usual = site.queue("acme", 3)
 
     site.drain()
     assert site.kept(odd + usual) == odd
+    assert set(site.causes(odd)) == {"tenant_unknown"}
     assert {(row.status, row.attempt_count) for row in map(site.job, odd)} == {("available", 0)}
     assert site.unresolved() == []
 

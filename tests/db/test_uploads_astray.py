@@ -198,15 +198,25 @@ def test_d42_a_job_that_is_queued_while_an_adoption_commits_waits_for_a_person(s
     assert removed(site, tenant, **mounted) == "file_missing"
 
 
-def test_d42_so_does_one_that_is_queued_while_the_resume_after_a_restore_commits(site):
+def seen_and_then_gone(site):
     tenant = upload(site, site.root, "part/upload")
     site.admin.execute(_AGE)
     seed.add_artifact(site.web, site.tenant("globex"), "later")
     site.admin.execute("update artifacts set uploaded_at = uploaded_at - interval '5 min'")
     site.unlink_worker("storage", "adopt")
     site.drain()
-
     (site.root / "part/upload").rename(site.root / "part/another")
+    return tenant
+
+
+def test_d42_after_a_restore_an_upload_counts_as_unseen_again(site):
+    tenant = seen_and_then_gone(site)
+    site.resume("--restored")
+    assert removed(site, tenant) == "file_missing"
+
+
+def test_d42_so_does_one_that_is_queued_while_the_resume_after_a_restore_commits(site):
+    tenant = seen_and_then_gone(site)
     with site.owner.transaction():
         site.owner.execute("lock table deletion_cutover.ended_claims in share mode")
         resume = site.background.submit(site.resume, "--restored")

@@ -58,7 +58,7 @@ def main():
     with ThreadPoolExecutor(2) as pool:
         results = pool.map(lambda mutant: caught_by(mutant, options.postgres), chosen)
         for mutant, (was_caught, line) in zip(chosen, results, strict=True):
-            print(f"  {mutant.guard:<45}{line}", flush=True)
+            print(f"  {mutant.guard:<44} {line}", flush=True)
             caught += was_caught
     print(f"{caught} of {len(chosen)} guards are needed by a test.")
     sys.exit(caught < len(chosen))
