@@ -224,3 +224,19 @@ def test_d42_so_does_one_that_is_queued_while_the_resume_after_a_restore_commits
         statements.remove_result(site.web, tenant.run_id)
     resume.result()
     assert removed(site, tenant) == "file_missing"
+
+
+@pytest.mark.parametrize(("mode", "cause"), [("ro", "file_unreachable"), ("rw", "file_missing")])
+def test_d42_an_empty_directory_does_not_pass_for_a_mount_that_was_read_only(site, mode, cause):
+    """It stores no count. A bind mount of a disk that is down shows the directory beneath."""
+    disk, bare = site.folder / "disk", site.folder / "bare"
+    for folder in (bare, site.root / "part"):
+        folder.mkdir()
+    mounted = with_mount(disk / "part", site.root / "part", "ro")
+    tenant = upload(site, disk, "part/run/upload")
+    site.admin.execute(_AGE)
+    seed.add_artifact(site.web, site.tenant("globex"), "later")
+    site.admin.execute("update artifacts set uploaded_at = uploaded_at - interval '5 min'")
+    site.unlink_worker("storage", "adopt", prefix=mounted)
+    site.drain(prefix=mounted)
+    assert removed(site, tenant, prefix=with_mount(bare, site.root / "part", mode)) == cause

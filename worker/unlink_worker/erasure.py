@@ -87,7 +87,8 @@ def _erase(seen: Inspection, deadline: float, place: Place) -> _Step:
     except BlockingIOError:
         attempt = Attempt(job, "untried")
     except OSError as error:
-        message = f"The path could not be followed: {error_name(error)}."
+        unfollowed = f"The path could not be followed: {error_name(error)}."
+        message = READ_ONLY if error.errno == errno.EROFS else unfollowed
         attempt = Attempt(job, "rejected" if error.errno in HOPELESS else "retry", message)
     is_gone = attempt.result in ("deleted", "missing") and directory.descriptor is not None
     return _Step([attempt], directory if is_gone else None)

@@ -70,6 +70,14 @@ def is_mount_point(directory: int, name: bytes) -> bool:
     return entry(directory, name, cached=True).is_mount_point
 
 
+def is_read_only(directory: int, name: bytes) -> bool:
+    opened = os.open(name, os.O_PATH, dir_fd=directory)
+    try:
+        return bool(os.fstatvfs(opened).f_flag & os.ST_RDONLY)
+    finally:
+        os.close(opened)
+
+
 class Obstacles:
     """Those in one directory."""
 
@@ -79,7 +87,7 @@ class Obstacles:
         self.is_read_only = False
         if not os.access(".", os.W_OK | os.X_OK, dir_fd=directory, effective_ids=True):
             self.for_all = "The file's directory is not writable."
-            self.is_read_only = bool(os.fstatvfs(directory).f_flag & os.ST_RDONLY)
+            self.is_read_only = is_read_only(directory, b".")
         elif itself.attributes & _IMMUTABLE_OR_APPEND_ONLY:
             self.for_all = "The file's directory is append-only."
         is_sticky = itself.mode & stat.S_ISVTX and itself.uid != uid and not _acts_as_any_owner()

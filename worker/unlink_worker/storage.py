@@ -13,7 +13,7 @@ from fence_db.protocol.batches import Job
 from fence_db.protocol.witness import ROOT, UNADOPTED, confirmed
 from unlink_worker import aside
 from unlink_worker.errors import WorkerError
-from unlink_worker.obstacles import Obstacles, entry, is_mount_point
+from unlink_worker.obstacles import Obstacles, entry, is_mount_point, is_read_only
 
 MARKER = ".deletion-cutover-root"
 WITNESS = ".deletion-cutover-witness"
@@ -68,7 +68,7 @@ class Directory:
     def __init__(
         self, root: int, parents: tuple[bytes, ...], parts: Mapping[str, int] | None = None
     ) -> None:
-        """With `parts`, the way to it may cross no other mount point."""
+        """With `parts`, the way to it may cross no other mount point, and no read-only one."""
         self.descriptor: int | None = None
         self.unlinked: set[bytes] = set()
         self._root, self._parents, self._parts = root, parents, parts
@@ -105,18 +105,19 @@ class Directory:
             above, flags = directory, _WALK | os.O_PATH if depth < len(self._parents) else _WALK
             try:
                 if self._parts is not None and self._parents and is_mount_point(above, parent):
-                    self._require_part(self._parts, self._parents[:depth])
+                    self._require_part(self._parts, b"/".join(self._parents[:depth]))
                 directory = os.open(parent, flags, dir_fd=above)
             finally:
                 if depth > 1:
                     os.close(above)
         return directory
 
-    @staticmethod
-    def _require_part(parts: Mapping[str, int], path: tuple[bytes, ...]) -> None:
-        """A mount that nobody has adopted may be a copy, or an empty disk."""
-        if parts.get(b"/".join(path).decode(), UNADOPTED) == UNADOPTED:
+    def _require_part(self, parts: Mapping[str, int], path: bytes) -> None:
+        """A mount that nobody has adopted, or that can store no count, may be an empty disk."""
+        if parts.get(path.decode(), UNADOPTED) == UNADOPTED:
             raise OSError(errno.EXDEV, "an unknown mount")
+        if is_read_only(self._root, path):
+            raise OSError(errno.EROFS, "a read-only mount")
 
 
 # A job's file has no directory if its path may not be erased.
