@@ -44,6 +44,8 @@ def main():
             volume_ms=options.volume_ms,
             progress=progress,
         )
+        if paused := site.paused_tenants():
+            print(f"Still paused: {paused}", file=sys.stderr)
 
     print(f"PostgreSQL {options.postgres}, seed {options.seed}, {time.monotonic() - started:.0f} s")
     counts = {

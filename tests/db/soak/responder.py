@@ -1,5 +1,7 @@
 """The person on call, who changes nothing but through the documented commands."""
 
+import math
+
 from tests.db.soak.history import every
 
 _WAITS = "select from artifact_deletion_jobs where last_error_class = %s and status = %s limit 1"
@@ -8,6 +10,7 @@ _WAITS = "select from artifact_deletion_jobs where last_error_class = %s and sta
 class Responder:
     def __init__(self, site, history):
         self._site, self._history = site, history
+        self._answered_writes = 0
 
     def settle_the_dead(self):
         owners = {fence.worker_id for fence in self._site.unresolved()}
@@ -17,7 +20,13 @@ class Responder:
     def sees_all_paused(self):
         return self._site.fence_db("status", "--json", exits=None).json["paused"]
 
+    def knows_of_a_refusal(self):
+        """Of a hold, or of a change of owner. Any other pause is left to show as a fault."""
+        is_unanswered = any(pause.end == math.inf for pause in every(self._history.pauses))
+        return is_unanswered or len(self._history.failed_writes) > self._answered_writes
+
     def resume_tenants(self):
+        self._answered_writes = len(self._history.failed_writes)
         for pause in every(self._history.pauses):
             pause.close()
         if paused := self._site.paused_tenants():

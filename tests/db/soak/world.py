@@ -114,7 +114,7 @@ class World:
         self.site.web.execute(
             "update legal_holds set active = false, released_at = now() where active"
         )
-        if any(pause.end == math.inf for pause in every(self.history.pauses)):
+        if self.responder.knows_of_a_refusal():
             self.responder.resume_tenants()
 
     def drain(self, patience):
