@@ -56,15 +56,32 @@ def test_d11_a_hold_follows_renames_and_ignores_case_and_spaces(site):
     assert site.kept(held + free) == held
 
 
-@pytest.mark.parametrize("logins", [["acme-corp"], ["between", "acme-corp"]])
-def test_d11_a_hold_under_a_new_login_reaches_the_accounts_earlier_installation(site, logins):
+@pytest.mark.parametrize("news", ["uninstalled", "none", "blanked"])
+@pytest.mark.parametrize("between", [[], ["between"], [""]], ids=["one", "two", "through a blank"])
+def test_d11_a_hold_under_a_new_login_reaches_the_accounts_earlier_installation(
+    site, between, news
+):
     earlier, live, free = site.queue("acme"), site.queue("Acme"), site.queue("globex")
-    statements.uninstall(site.web, earlier[0].tenant.installation_id)
-    for login in logins:
+    if news == "uninstalled":
+        statements.uninstall(site.web, earlier[0].tenant.installation_id)
+    elif news == "blanked":
+        rename(site, earlier[0].tenant, "")
+    for login in [*between, "acme-corp"]:
         rename(site, live[0].tenant, login)
     seed.add_hold(site.web, "acme-corp")
     site.drain()
-    assert site.kept(earlier + live + free) == earlier + live
+    assert site.causes(earlier + live + free) == ["legal_hold", "legal_hold", None]
+
+
+def test_d11_so_does_one_after_a_rename_between_prepare_and_the_gate(prepared):
+    site = prepared
+    earlier, live = site.queue("acme"), site.tenant("acme")
+    site.fence_db("prepare")
+    rename(site, live, "acme-corp")
+    site.migrate()
+    seed.add_hold(site.web, "acme-corp")
+    site.drain()
+    assert site.causes(earlier) == ["legal_hold"]
 
 
 def test_d11_a_hold_under_a_former_login_reaches_an_installation_made_after_the_rename(site):
@@ -88,16 +105,6 @@ def test_d11_a_former_login_outlasts_the_login_that_two_installations_shared(sit
         site.web.execute("delete from installations where id = %s", [earlier.installation_id])
     else:
         rename(site, *((earlier, "") if then == "blanked" else (jobs[0].tenant, "acme-corp")))
-    site.drain()
-    assert site.causes(jobs) == ["legal_hold"]
-
-
-def test_d11_a_rename_that_passes_through_a_blank_login_reaches_the_earlier_installation(site):
-    jobs, later = site.queue("acme"), site.tenant("acme")
-    statements.uninstall(site.web, jobs[0].tenant.installation_id)
-    rename(site, later, "")
-    rename(site, later, "acme-inc")
-    seed.add_hold(site.web, "acme-inc")
     site.drain()
     assert site.causes(jobs) == ["legal_hold"]
 

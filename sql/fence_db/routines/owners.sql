@@ -134,14 +134,20 @@ language sql stable as $$
     ) owner (subject), logins_of(subject) name
 $$;
 
--- Those that have this login, or had it and are no longer installed. One that is still installed
+-- Those that have this login, or had it and may have missed a rename: they are uninstalled, blank,
+-- or were left behind by a namesake's rename, which makes their own login a former one. Any other
 -- would have been renamed along, so it is another account's.
 create or replace function installations_once_named(name text) returns setof text
 language sql stable as $$
     select * from installations_named(name)
     union
     select subject_id from former_names where tenant = name and not exists (
-        select from installations where id = subject_id and suspended_at is null offset 0
+        select from installations account, tenant_name(account_login) login
+        where account.id = subject_id and suspended_at is null and login <> ''
+            and not exists (
+                select from former_names own where (own.subject_id, own.tenant) = (account.id, login)
+            )
+        offset 0
     )
 $$;
 
@@ -150,10 +156,7 @@ create or replace function namesakes_of(installation text) returns setof text
 language sql stable as $$
     select namesake
     from installations this, logins_of(installation) name, installations_once_named(name) namesake
-    where this.id = installation and case tenant_name(this.account_login)
-        when '' then (select suspended_at is not null from installations where id = namesake)
-        else name = tenant_name(this.account_login)
-    end
+    where this.id = installation and tenant_name(this.account_login) in ('', name)
 $$;
 
 create or replace function known_tenants() returns setof text language sql stable as $$

@@ -72,8 +72,13 @@ begin
     end loop;
 end $$;
 
--- With the tables locked, and before the fences' owners are noted.
+-- With the tables locked, and before the fences' owners are noted. A rename that no guard of ours
+-- saw has reached only the live installation.
 create or replace function join_earlier_reinstalls() returns void language sql as $$
+    select add_names(
+        array(select installations_once_named(tenant) except select subject_id),
+        array[tenant, tenant_name(account_login)]
+    ) from former_names join installations on installations.id = subject_id where tenant <> '';
     select join_if_reinstalled(leaving, taker, waits => false) from (
         select distinct home.installation_id, repositories.installation_id
         from former_homes home join repositories on id = repository_id
