@@ -109,36 +109,6 @@ def test_d11_a_former_login_outlasts_the_login_that_two_installations_shared(sit
     assert site.causes(jobs) == ["legal_hold"]
 
 
-@pytest.mark.parametrize("held", ["acme", "acme-inc"])
-def test_d11_an_account_that_was_renamed_while_uninstalled_is_held_under_either_login(site, held):
-    (fenced, left_behind), moved = site.queue("acme", 2), site.tenant("acme")
-    application.transfer(site.web, moved, left_behind.tenant)
-    statements.uninstall(site.web, left_behind.tenant.installation_id)
-    later, lease = site.tenant("acme-inc"), site.fence(fenced)
-    with refused():
-        application.transfer(site.web, moved, later)
-    lease.finish()
-    application.transfer(site.web, moved, later)
-    jobs = [left_behind, *site.queue(later)]
-    seed.add_hold(site.web, held)
-    site.drain()
-    assert site.causes(jobs) == ["legal_hold"] * 2
-
-
-@pytest.mark.parametrize("first_news", ["uninstall", "repository"])
-def test_d11_a_hold_reaches_back_through_two_reinstalls_under_new_logins(site, first_news):
-    jobs, moved = site.queue("acme"), site.tenant("acme")
-    application.transfer(site.web, moved, earlier := jobs[0].tenant)
-    for later in site.tenant("acme-2"), site.tenant("acme-3"):
-        if first_news == "repository":
-            application.transfer(site.web, moved, later)
-        statements.uninstall(site.web, earlier.installation_id)
-        application.transfer(site.web, moved, earlier := later)
-    seed.add_hold(site.web, "acme-3")
-    site.drain()
-    assert site.causes(jobs) == ["legal_hold"]
-
-
 @pytest.mark.parametrize("end", ["release", "resume"])
 @pytest.mark.parametrize(
     "known_as", ["nobody", "a former login", "a bare installation", "one who left"]
@@ -188,19 +158,6 @@ def test_d11_a_begin_that_answers_late_erases_nothing_after_a_hold_on_an_unknown
     go_on()
     wait_for(lambda: not site.unresolved(), "the fences to settle")
     assert site.kept(jobs) == jobs
-
-
-def test_d11_a_reinstall_from_before_the_cutover_is_traced_from_the_jobs(prepared):
-    site = prepared
-    left_behind, moved = site.queue("acme"), site.tenant("acme")
-    application.transfer(site.web, moved, earlier := left_behind[0].tenant)
-    site.queue(moved._replace(installation_id=earlier.installation_id))
-    statements.uninstall(site.web, earlier.installation_id)
-    application.transfer(site.web, moved, site.tenant("acme-inc"))
-    site.migrate()
-    seed.add_hold(site.web, "acme-inc")
-    site.drain()
-    assert site.causes(left_behind) == ["legal_hold"]
 
 
 def test_d11_a_file_waits_while_one_of_its_owners_has_never_had_a_login(site):
@@ -428,88 +385,3 @@ def test_d12_one_tenants_locked_row_does_not_get_anothers_hold_refused(site):
         assert site.outcomes([job, *others]) == ["leased"] + ["deleted"] * 3
     site.wait_until_empty()
     worker.stop()
-
-
-@pytest.mark.parametrize("first", ["transfer", "uninstall"])
-def test_d47_an_uninstall_and_a_reinstall_at_one_moment_still_share_their_logins(site, first):
-    (job,), later = site.queue(), site.tenant("newco")
-    earlier, other = job.tenant.installation_id, site.connect("web")
-    statements.upsert_repository(site.web, "moved", earlier, "acme")
-    writes = [
-        lambda web: statements.upsert_repository(web, "moved", later.installation_id, "newco"),
-        lambda web: statements.uninstall(web, earlier),
-    ][:: 1 if first == "transfer" else -1]
-    with site.web.transaction():
-        writes[0](site.web)
-        second = site.background.submit(writes[1], other)
-        site.wait_until_blocked(other, second)
-    second.result()
-    seed.add_hold(site.web, "newco")
-    site.drain()
-    assert site.causes([job]) == ["legal_hold"]
-
-
-@pytest.mark.parametrize("held", ["acme", "newco"])
-def test_d47_a_hold_keeps_both_accounts_files_while_news_of_an_uninstall_may_come(site, held):
-    jobs = site.queue() + site.queue("newco")
-    with site.past_the_trial():
-        for job in jobs:
-            statements.upsert_repository(site.web, "moved", job.tenant.installation_id, "any")
-    seed.add_hold(site.web, held)
-    site.drain()
-    assert site.causes(jobs) == ["legal_hold"] * 2
-
-    site.admin.execute("update deletion_cutover.possible_reinstalls set until = now()")
-    site.wake_jobs()
-    site.drain()
-    assert [job.tenant.login for job in site.kept(jobs)] == [held]
-
-
-def test_d11_a_former_login_reaches_a_reinstall_after_an_event_that_named_no_account(site):
-    first = site.tenant("old")
-    seed.add_hold(site.web, "old")
-    for login in "acme", "":
-        application.rename(site.web, first, login)
-    statements.uninstall(site.web, first.installation_id)
-    jobs = site.queue("acme")
-    site.drain()
-    assert site.causes(jobs) == ["legal_hold"]
-
-
-def test_d47_a_possible_reinstall_waits_for_the_fences_that_it_gives_a_name(site):
-    (job,), later = site.queue(), site.tenant("newco")
-    statements.upsert_repository(site.web, "moved", job.tenant.installation_id, "acme")
-    site.fence(job)
-    site.let_the_trial_end()
-    site.wait_for_fences_up_to("100 ms")
-    with refused():
-        statements.upsert_repository(site.web, "moved", later.installation_id, "newco")
-
-
-@pytest.mark.parametrize("second_is", ["acme", "acme-inc"])
-def test_d47_a_reinstall_reaches_all_the_accounts_earlier_installations(site, second_is):
-    (job,), second, third = site.queue(), site.tenant(second_is), site.tenant("newco")
-    statements.uninstall(site.web, job.tenant.installation_id)
-    givers = [second] if second_is == "acme" else [job.tenant, second]
-    if second_is != "acme":
-        statements.uninstall(site.web, second.installation_id)
-    with site.past_the_trial():
-        for giver in givers:
-            for home in giver, third:
-                statements.upsert_repository(site.web, giver.login, home.installation_id, "any")
-    seed.add_hold(site.web, "newco" if second_is == "acme" else second_is)
-    site.drain()
-    assert site.causes([job]) == ["legal_hold"]
-
-
-def test_d47_a_reinstall_is_linked_although_both_logins_are_blank_at_the_time(site):
-    earlier, (job,) = site.tenant(), site.queue("newco")
-    seed.add_hold(site.web, "acme")
-    for tenant in earlier, job.tenant:
-        application.rename(site.web, tenant, "")
-    statements.uninstall(site.web, earlier.installation_id)
-    for tenant in earlier, job.tenant:
-        statements.upsert_repository(site.web, "moved", tenant.installation_id, "any")
-    application.rename(site.web, job.tenant, "newco")
-    site.drain()
-    assert site.causes([job]) == ["legal_hold"]

@@ -34,7 +34,8 @@ _LOCK_STATE = "select stage from state for update"
 _IS_FIRST_RELEASE = "select routines_checksum is null as yes from state"
 _TAKE_STATE = "select take_state(%s, %s, %s, %s)"
 _REQUIRE_TICKET = "select deletion_cutover.require_ticket(%s, %s, %s)"
-_LOOK_BACK = "select note_names(); select trace_earlier_homes(); select notice_earlier_gate()"
+_NOTE_OWNERS = "select note_names(); select trace_earlier_homes()"
+_LOOK_BACK = f"{_NOTE_OWNERS}; select notice_earlier_gate()"
 _MARK_PREPARED = "update state set stage = 'prepared' where stage = 'unprepared'"
 _MARK_GATED = """
     update state set stage = 'gated', gated_at = clock_timestamp(),
@@ -122,6 +123,8 @@ def gate(
         if check_grants:
             grants.require(db)
 
+        # Again, for all that came since preparing. Before the locks, which stop the application.
+        db.run(_NOTE_OWNERS, timeout=120)
         db.run("select commit_durably(); select lock_tables()")
         if not is_theirs:
             db.run(_PUBLISH_STAGED + scripts.application("0104_functions") + _RECORD_0104)

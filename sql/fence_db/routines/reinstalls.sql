@@ -39,13 +39,16 @@ begin
     end if;
 end $$;
 
+-- Not only where each repository is now, since it may have moved on.
+create or replace function takers_from(leaving text) returns setof text language sql stable as $$
+    select distinct taker from former_homes, homes_of(null, repository_id) taker
+    where installation_id = leaving and taker <> leaving
+$$;
+
 create or replace function join_takers() returns trigger language plpgsql as $$
 begin
     perform pg_advisory_xact_lock(leaving_lock(new.id));
-    perform join_if_reinstalled(new.id, taker) from (
-        select distinct (select installation_id from repositories where id = repository_id)
-        from former_homes where installation_id = new.id
-    ) takers (taker) where taker <> new.id;
+    perform join_if_reinstalled(new.id, taker) from takers_from(new.id) taker;
     return null;
 end $$;
 
@@ -79,9 +82,7 @@ create or replace function join_earlier_reinstalls() returns void language sql a
         array(select installations_once_named(tenant) except select subject_id),
         array[tenant, tenant_name(account_login)]
     ) from former_names join installations on installations.id = subject_id where tenant <> '';
-    select join_if_reinstalled(leaving, taker, waits => false) from (
-        select distinct home.installation_id, repositories.installation_id
-        from former_homes home join repositories on id = repository_id
-        where home.installation_id <> repositories.installation_id
-    ) moves (leaving, taker) order by (select created_at from installations where id = taker)
+    select join_if_reinstalled(leaving.id, taker, waits => false)
+    from installations leaving, takers_from(leaving.id) taker
+    order by (select created_at from installations where id = taker)
 $$;
