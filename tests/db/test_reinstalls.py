@@ -4,6 +4,7 @@ import pytest
 
 from fence_db.connection import Database
 from fence_db.install import cutover
+from tests.db.harness.processes import wait_for
 from tests.db.harness.site import refused
 from tests.support import application, seed
 from tests.support.application import statements
@@ -177,3 +178,56 @@ def test_d11_the_gate_traces_a_repository_that_came_and_went_since_prepare(prepa
     seed.add_hold(site.web, "acme")
     site.drain()
     assert site.causes(jobs) == ["legal_hold"]
+
+
+def test_d47_a_rename_that_commits_beside_a_reinstall_reaches_the_earlier_installation(site):
+    (job,), later = site.queue("acme"), site.tenant("acme-inc")
+    statements.upsert_repository(site.web, "moved", job.tenant.installation_id, "acme")
+    statements.uninstall(site.web, job.tenant.installation_id)
+    other = site.connect("web")
+    with site.web.transaction():
+        statements.upsert_repository(site.web, "moved", later.installation_id, "acme-inc")
+        renaming = site.background.submit(application.rename, other, later, "acme-corp")
+        site.wait_until_blocked(other, renaming)
+    renaming.result()
+    seed.add_hold(site.web, "acme-corp")
+    site.drain()
+    assert site.causes([job]) == ["legal_hold"]
+
+
+def test_d47_a_reinstall_is_linked_by_a_repository_that_comes_back_from_a_buyer(site):
+    buyer, (job,) = site.tenant("globex"), site.queue("acme")
+    for home in job.tenant, buyer:
+        statements.upsert_repository(site.web, "moved", home.installation_id, "any")
+    statements.uninstall(site.web, job.tenant.installation_id)
+    statements.upsert_repository(site.web, "moved", site.tenant("newco").installation_id, "any")
+    seed.add_hold(site.web, "newco")
+    site.drain()
+    assert site.causes([job]) == ["legal_hold"]
+
+
+@pytest.fixture
+def linked(site):
+    """A job of acme's, and a young installation that has taken one of its repositories."""
+    (job,), later = site.queue("acme"), site.tenant("newco")
+    with site.past_the_trial():
+        for home in job.tenant, later:
+            statements.upsert_repository(site.web, "moved", home.installation_id, "any")
+    return job, later
+
+
+def test_d47_a_rename_waits_for_the_fences_of_a_linked_installation(site, linked):
+    job, later = linked
+    site.fence(job)
+    site.wait_for_fences_up_to("100 ms")
+    with refused():
+        application.rename(site.web, later, "newer")
+
+
+def test_d47_an_open_rename_keeps_the_files_of_a_linked_installation(site, linked):
+    job, later = linked
+    with site.web.transaction():
+        application.rename(site.web, later, "newer")
+        site.start_worker()
+        wait_for(lambda: site.causes([job]) == ["tenant_busy"], "the job to be put off")
+        assert site.kept([job]) == [job]

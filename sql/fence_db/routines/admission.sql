@@ -75,7 +75,7 @@ create or replace function owners_of(installation text, repository text) returns
 language sql stable as $$
     select * from names_of(installation, repository)
     union all
-    select ' ' || home from homes_of(installation, repository) home
+    select ' ' || home from linked_homes(installation, repository) home
 $$;
 
 -- Maps each key to its owners. A live artifact keeps its file whoever owns it. One statement reads

@@ -73,7 +73,7 @@ create or replace function fences_unaware_of(name text, owners text[]) returns s
 language sql stable as $$
     select token from artifact_unlink_fences
     where settled_at is null and name <> '' and not knows(token, array[name]) and exists (
-        select from fenced_claims(deletion_job_id), homes_of(installation, repository) home
+        select from fenced_claims(deletion_job_id), linked_homes(installation, repository) home
         where home = any(owners)
     )
 $$;
@@ -101,8 +101,9 @@ create or replace function guard_transfer() returns trigger language plpgsql as 
 begin
     perform require_fresh_snapshots();
     perform stop_fences(old.installation_id);
-    perform pg_advisory_xact_lock_shared(leaving_lock(old.installation_id));
-    perform join_if_reinstalled(old.installation_id, new.installation_id);
+    perform pg_advisory_xact_lock_shared(leaving_lock(home)) from homes_of(null, old.id) home;
+    perform join_if_reinstalled(home, new.installation_id) from homes_of(null, old.id) home
+    where home <> new.installation_id;
     perform await_or_pause(array(
         select token from open_fences(), (
             select tenant_name(account_login) from installations where id = old.installation_id

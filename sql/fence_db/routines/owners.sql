@@ -121,14 +121,31 @@ create or replace function logins_of(subject text) returns setof text language s
     where name <> ''
 $$;
 
+-- A claim's homes, and all that a chain of reinstalls ties them to. See reinstalls.sql.
+create or replace function linked_homes(installation text, repository text) returns setof text
+language plpgsql stable rows 2 as $$
+begin
+    if not exists (select from possible_reinstalls where until > now()) then
+        return query select * from homes_of(installation, repository);
+        return;
+    end if;
+    return query with recursive home (id) as (
+        select * from homes_of(installation, repository)
+        union
+        select other_id from home, lateral (
+            select id union select * from namesakes_of(id)
+        ) same (id), lateral (
+            select other_id from possible_reinstalls
+            where installation_id = same.id and until > now() offset 0
+        ) link
+    ) select * from home;
+end $$;
+
 -- Every name under which a hold reaches a claim.
 create or replace function names_of(installation text, repository text) returns setof text
 language sql stable as $$
     select name from (
-        select subject from homes_of(installation, repository) home, lateral (
-            select home union all
-            select other_id from possible_reinstalls where installation_id = home and until > now()
-        ) its (subject)
+        select * from linked_homes(installation, repository)
         -- 0.1.0 recorded a transfer as a former name of the repository.
         union all select repository
     ) owner (subject), logins_of(subject) name

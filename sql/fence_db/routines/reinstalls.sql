@@ -1,7 +1,7 @@
 -- An uninstalled account hears of no rename. So an installation that is made later and takes one of
--- its repositories may be the same account's, and each gets the other's names. The news of the
--- uninstall may come last: GitHub delivers it up to three days late. Until then they share their
--- names for the time being.
+-- its repositories may be the same account's, and the two are linked: a hold on either reaches both.
+-- The news of the uninstall may come last, since GitHub delivers it up to three days late. Until
+-- then the link is for the time being.
 
 create or replace function join_if_reinstalled(leaving text, taker text, waits boolean default true)
 returns void language plpgsql as $$
@@ -27,16 +27,13 @@ begin
         union select namesakes_of(leaving) union select namesakes_of(taker)
     );
     perform stop_fences(installation) from unnest(joined) installation;
-    names := array(select logins_of(leaving) union select logins_of(taker));
+    names := array(select names_of(leaving, null) union select names_of(taker, null));
     perform await_or_pause(array(select fences_unaware_of(unnest(names), joined)), joined)
     where waits;
-    if is_certain then
-        perform add_names(joined, names);
-    else
-        insert into possible_reinstalls
-        select one, other, news_due_by from unnest(joined) one, unnest(array[leaving, taker]) other
-        except select * from possible_reinstalls where installation_id = any(joined);
-    end if;
+    insert into possible_reinstalls
+    select one, other, case when is_certain then 'infinity' else news_due_by end
+    from unnest(joined) one, unnest(array[leaving, taker]) other
+    except select * from possible_reinstalls where installation_id = any(joined);
 end $$;
 
 -- Not only where each repository is now, since it may have moved on.

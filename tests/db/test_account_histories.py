@@ -1,0 +1,95 @@
+"""Every short history of one account: each login that was heard of reaches each installation. G1."""
+
+from dataclasses import dataclass, replace
+
+import pytest
+
+from tests.support.application import statements
+
+pytestmark = pytest.mark.any_version
+
+LONGEST = 5
+NAMES = "select array(select names_of(id, null)) from unnest(%s::text[]) id"
+
+
+@dataclass(frozen=True)
+class Account:
+    login: str = "acme"
+    installations: tuple[str, ...] = ("0",)
+    is_installed: bool = True
+    unreported: tuple[str, ...] = ()
+    heard: frozenset[str] = frozenset({"acme"})
+
+
+def rename(db, account):
+    account = replace(account, login=f"{account.login}-x")
+    if not account.is_installed:
+        return account
+    statements.upsert_installation(db, account.installations[-1], account.login, "Organization")
+    return replace(account, heard=account.heard | {account.login})
+
+
+def name_no_account(db, account):
+    statements.upsert_installation(db, account.installations[-1], "", "Organization")
+    return account
+
+
+def uninstall(db, account):
+    statements.uninstall(db, account.installations[-1])
+    return replace(account, is_installed=False)
+
+
+def uninstall_unreported(db, account):
+    unreported = (*account.unreported, account.installations[-1])
+    return replace(account, is_installed=False, unreported=unreported)
+
+
+def report_uninstall(db, account):
+    statements.uninstall(db, account.unreported[0])
+    return replace(account, unreported=account.unreported[1:])
+
+
+def reinstall(db, account, repository="first"):
+    new = str(len(account.installations))
+    statements.upsert_installation(db, new, account.login, "Organization")
+    statements.upsert_repository(db, repository, new, "any")
+    return replace(
+        account,
+        installations=(*account.installations, new),
+        is_installed=True,
+        heard=account.heard | {account.login},
+    )
+
+
+def reinstall_with_another_repository(db, account):
+    return reinstall(db, account, "second")
+
+
+def next_events(account):
+    yield from (rename, name_no_account)
+    if account.is_installed:
+        yield from (uninstall, uninstall_unreported)
+    else:
+        yield from (reinstall, reinstall_with_another_repository)
+    if account.unreported:
+        yield report_uninstall
+
+
+def verdicts(db, account, history=()):
+    names = db.execute(NAMES, [list(account.installations)]).fetchall()
+    yield history, all(account.heard <= set(each) for (each,) in names)
+    for event in next_events(account) if len(history) < LONGEST else ():
+        with db.transaction(force_rollback=True):
+            yield from verdicts(db, event(db, account), (*history, event.__name__))
+
+
+def test_d47_no_history_of_one_account_hides_an_installation_from_a_hold(site):
+    site.web.execute("set search_path = public, deletion_cutover")
+    statements.upsert_installation(site.web, "0", "acme", "Organization")
+    for repository in "first", "second":
+        statements.upsert_repository(site.web, repository, "0", "any")
+    site.admin.execute("update installations set created_at = now() - interval '1 year'")
+
+    found = dict(verdicts(site.web, Account()))
+    assert len(found) > 4**LONGEST
+    assert [history for history, is_reached in found.items() if not is_reached] == []
