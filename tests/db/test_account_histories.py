@@ -1,4 +1,4 @@
-"""Every short history of one account: each login that was heard of reaches each installation. G1."""
+"""Every short history of one account: each known login reaches each installation. G1."""
 
 from dataclasses import dataclass, replace
 
@@ -65,12 +65,19 @@ def reinstall_with_another_repository(db, account):
     return reinstall(db, account, "second")
 
 
+def reinstall_with_a_new_repository(db, account):
+    return reinstall(db, account, f"new-{len(account.installations)}")
+
+
 def next_events(account):
     yield from (rename, name_no_account)
     if account.is_installed:
         yield from (uninstall, uninstall_unreported)
     else:
         yield from (reinstall, reinstall_with_another_repository)
+        # Otherwise nothing in the database would show the rename.
+        if account.login in account.heard:
+            yield reinstall_with_a_new_repository
     if account.unreported:
         yield report_uninstall
 

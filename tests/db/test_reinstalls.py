@@ -83,7 +83,7 @@ def test_d47_an_uninstall_and_a_reinstall_at_one_moment_still_share_their_logins
 
 
 @pytest.mark.parametrize("held", ["acme", "newco"])
-def test_d47_a_hold_keeps_both_accounts_files_while_news_of_an_uninstall_may_come(site, held):
+def test_d47_a_hold_keeps_both_accounts_files_until_each_is_seen_to_go_on(site, held):
     jobs = site.queue() + site.queue("newco")
     with site.past_the_trial():
         for job in jobs:
@@ -93,9 +93,21 @@ def test_d47_a_hold_keeps_both_accounts_files_while_news_of_an_uninstall_may_com
     assert site.causes(jobs) == ["legal_hold"] * 2
 
     site.admin.execute("update deletion_cutover.possible_reinstalls set until = now()")
-    site.wake_jobs()
+    for job, kept in zip(jobs[::-1], (["acme", "newco"], [held]), strict=True):
+        statements.add_run(site.web, f"of {job.tenant.login}", job.tenant.repository_id)
+        site.wake_jobs()
+        site.drain()
+        assert [job.tenant.login for job in site.kept(jobs)] == kept
+
+
+def test_d11_a_hold_reaches_an_account_that_returns_under_its_former_login(site):
+    first = site.tenant("acme")
+    application.rename(site.web, first, "acme-inc")
+    seed.add_hold(site.web, "acme-inc")
+    statements.uninstall(site.web, first.installation_id)
+    jobs = site.queue("acme")
     site.drain()
-    assert [job.tenant.login for job in site.kept(jobs)] == [held]
+    assert site.causes(jobs) == ["legal_hold"]
 
 
 def test_d11_a_former_login_reaches_a_reinstall_after_an_event_that_named_no_account(site):
@@ -226,6 +238,8 @@ def test_d47_a_rename_waits_for_the_fences_of_a_linked_installation(site, linked
 
 def test_d47_an_open_rename_keeps_the_files_of_a_linked_installation(site, linked):
     job, later = linked
+    # The application's own guard locks only the logins before and after.
+    application.rename(site.web, later, "")
     with site.web.transaction():
         application.rename(site.web, later, "newer")
         site.start_worker()

@@ -105,27 +105,39 @@ create or replace function logins_of(subject text) returns setof text language s
     select name from (
         select (select tenant_name(account_login) from installations where id = subject) offset 0
     ) present (login), lateral (
+        -- One that is uninstalled or blank may have missed a rename back to this login.
+        select array(
+            select subject_id from former_names earlier where earlier.tenant = login and (
+                select suspended_at is not null or tenant_name(account_login) = ''
+                from installations where id = earlier.subject_id
+            )
+        ) offset 0
+    ) unheard (ids), lateral (
         select login
         union all
+        select tenant_name(account_login) from installations where id = any(ids)
+        union all
         select tenant from former_names
-        where subject_id = any(subject || array(
-            select * from installations_named(login)
-            union all
-            -- An event that names no account may have been the last that one heard.
-            select subject_id from former_names earlier where earlier.tenant = login and (
-                select tenant_name(account_login) = '' from installations
-                where id = earlier.subject_id
-            )
-        ))
+        where subject_id = any(subject || ids || array(select installations_named(login)))
     ) its (name)
     where name <> ''
+$$;
+
+create or replace function has_run_since(installation text, since timestamptz) returns boolean
+language sql stable as $$
+    select since <= now() and exists (
+        select from repositories repository, lateral (
+            select from release_runs where repository_id = repository.id and started_at > since limit 1
+        ) run
+        where installation_id = installation
+    )
 $$;
 
 -- A claim's homes, and all that a chain of reinstalls ties them to. See reinstalls.sql.
 create or replace function linked_homes(installation text, repository text) returns setof text
 language plpgsql stable rows 2 as $$
 begin
-    if not exists (select from possible_reinstalls where until > now()) then
+    if not exists (select from possible_reinstalls) then
         return query select * from homes_of(installation, repository);
         return;
     end if;
@@ -136,7 +148,9 @@ begin
             select id union select * from namesakes_of(id)
         ) same (id), lateral (
             select other_id from possible_reinstalls
-            where installation_id = same.id and until > now() offset 0
+            where installation_id = same.id
+                and not (has_run_since(same.id, until) and has_run_since(other_id, until))
+            offset 0
         ) link
     ) select * from home;
 end $$;

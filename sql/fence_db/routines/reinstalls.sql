@@ -1,7 +1,7 @@
 -- An uninstalled account hears of no rename. So an installation that is made later and takes one of
 -- its repositories may be the same account's, and the two are linked: a hold on either reaches both.
--- The news of the uninstall may come last, since GitHub delivers it up to three days late. Until
--- then the link is for the time being.
+-- The news of the uninstall may come up to three days late, or never. Without it, the link lasts
+-- until both have started a run after those three days, which shows that they are two.
 
 create or replace function join_if_reinstalled(leaving text, taker text, waits boolean default true)
 returns void language plpgsql as $$
@@ -32,8 +32,8 @@ begin
     where waits;
     insert into possible_reinstalls
     select one, other, case when is_certain then 'infinity' else news_due_by end
-    from unnest(joined) one, unnest(array[leaving, taker]) other
-    except select * from possible_reinstalls where installation_id = any(joined);
+    from (values (leaving, taker), (taker, leaving)) pair (one, other)
+    except select * from possible_reinstalls where installation_id in (leaving, taker);
 end $$;
 
 -- Not only where each repository is now, since it may have moved on.
