@@ -1,5 +1,6 @@
-"""Every short history of one account: each known login reaches each installation. G1."""
+"""Histories of one account: each known login reaches each installation. G1."""
 
+import random
 from dataclasses import dataclass, replace
 
 import pytest
@@ -17,6 +18,7 @@ class Account:
     login: str = "acme"
     installations: tuple[str, ...] = ("0",)
     is_installed: bool = True
+    newest_repository: str = "second"
     unreported: tuple[str, ...] = ()
     heard: frozenset[str] = frozenset({"acme"})
 
@@ -61,12 +63,13 @@ def reinstall(db, account, repository="first"):
     )
 
 
-def reinstall_with_another_repository(db, account):
-    return reinstall(db, account, "second")
-
-
 def reinstall_with_a_new_repository(db, account):
-    return reinstall(db, account, f"new-{len(account.installations)}")
+    name = f"new-{len(account.installations)}"
+    return reinstall(db, replace(account, newest_repository=name), name)
+
+
+def reinstall_with_the_last_new_repository(db, account):
+    return reinstall(db, account, account.newest_repository)
 
 
 def next_events(account):
@@ -74,7 +77,7 @@ def next_events(account):
     if account.is_installed:
         yield from (uninstall, uninstall_unreported)
     else:
-        yield from (reinstall, reinstall_with_another_repository)
+        yield from (reinstall, reinstall_with_the_last_new_repository)
         # Otherwise nothing in the database would show the rename.
         if account.login in account.heard:
             yield reinstall_with_a_new_repository
@@ -82,21 +85,41 @@ def next_events(account):
         yield report_uninstall
 
 
-def verdicts(db, account, history=()):
+def is_reached(db, account):
     names = db.execute(NAMES, [list(account.installations)]).fetchall()
-    yield history, all(account.heard <= set(each) for (each,) in names)
+    return all(account.heard <= set(each) for (each,) in names)
+
+
+def verdicts(db, account, history=()):
+    yield history, is_reached(db, account)
     for event in next_events(account) if len(history) < LONGEST else ():
         with db.transaction(force_rollback=True):
             yield from verdicts(db, event(db, account), (*history, event.__name__))
 
 
-def test_d47_no_history_of_one_account_hides_an_installation_from_a_hold(site):
-    site.web.execute("set search_path = public, deletion_cutover")
+@pytest.fixture
+def db(site):
+    # As within the routines that call names_of.
+    site.web.execute("set search_path = public, deletion_cutover; set jit = off")
     statements.upsert_installation(site.web, "0", "acme", "Organization")
     for repository in "first", "second":
         statements.upsert_repository(site.web, repository, "0", "any")
     site.admin.execute("update installations set created_at = now() - interval '1 year'")
+    return site.web
 
-    found = dict(verdicts(site.web, Account()))
+
+def test_d47_no_history_of_one_account_hides_an_installation_from_a_hold(db):
+    found = dict(verdicts(db, Account()))
     assert len(found) > 4**LONGEST
-    assert [history for history, is_reached in found.items() if not is_reached] == []
+    assert [history for history, verdict in found.items() if not verdict] == []
+
+
+def test_d47_nor_does_a_sample_of_long_histories(db):
+    chance = random.Random(1)
+    for _ in range(100):
+        account, history = Account(), []
+        with db.transaction(force_rollback=True):
+            while len(history) < 12:
+                event = chance.choice(list(next_events(account)))
+                account, history = event(db, account), [*history, event.__name__]
+                assert is_reached(db, account), history

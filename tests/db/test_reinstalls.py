@@ -245,3 +245,30 @@ def test_d47_an_open_rename_keeps_the_files_of_a_linked_installation(site, linke
         site.start_worker()
         wait_for(lambda: site.causes([job]) == ["tenant_busy"], "the job to be put off")
         assert site.kept([job]) == [job]
+
+
+@pytest.mark.parametrize("gate", ["first", "last"])
+@pytest.mark.parametrize("seller", ["silent", "active"])
+def test_d47_an_old_installation_is_linked_to_a_silent_former_home(prepared, seller, gate):
+    site = prepared
+    (job,), later = site.queue("acme"), site.tenant("newco")
+    site.admin.execute(
+        "update installations set created_at = now() - interval '10 days' * "
+        "case account_login when 'acme' then 2 else 1 end"
+    )
+    if seller == "silent":
+        site.admin.execute(
+            "update release_runs set started_at = now() - interval '15 days' where id = %s",
+            [job.tenant.run_id],
+        )
+    if gate == "first":
+        site.migrate()
+    for home in job.tenant, later:
+        statements.upsert_repository(site.web, "moved", home.installation_id, "any")
+        audit(site, home, "moved")
+    site.migrate()
+    seed.add_hold(site.web, "newco")
+    # A trial again, so that the file need not wait.
+    site.admin.execute("update installations set created_at = now()")
+    site.drain()
+    assert site.kept([job]) == [job] * (seller == "silent")

@@ -123,16 +123,6 @@ create or replace function logins_of(subject text) returns setof text language s
     where name <> ''
 $$;
 
-create or replace function has_run_since(installation text, since timestamptz) returns boolean
-language sql stable as $$
-    select since <= now() and exists (
-        select from repositories repository, lateral (
-            select from release_runs where repository_id = repository.id and started_at > since limit 1
-        ) run
-        where installation_id = installation
-    )
-$$;
-
 -- A claim's homes, and all that a chain of reinstalls ties them to. See reinstalls.sql.
 create or replace function linked_homes(installation text, repository text) returns setof text
 language plpgsql stable rows 2 as $$
@@ -145,12 +135,10 @@ begin
         select * from homes_of(installation, repository)
         union
         select other_id from home, lateral (
-            select id union select * from namesakes_of(id)
+            select id union select installations_once_named(name) from logins_of(id) name
         ) same (id), lateral (
             select other_id from possible_reinstalls
-            where installation_id = same.id
-                and not (has_run_since(same.id, until) and has_run_since(other_id, until))
-            offset 0
+            where installation_id = same.id and not have_both_run(same.id, other_id, until) offset 0
         ) link
     ) select * from home;
 end $$;

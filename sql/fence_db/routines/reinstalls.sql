@@ -3,21 +3,36 @@
 -- The news of the uninstall may come up to three days late, or never. Without it, the link lasts
 -- until both have started a run after those three days, which shows that they are two.
 
+create or replace function have_both_run(one text, other text, since timestamptz) returns boolean
+language sql stable as $$
+    select since <= now() and (
+        select bool_and(exists (
+            select from repositories repository, lateral (
+                select from release_runs
+                where repository_id = repository.id and started_at > since limit 1
+            ) run
+            where installation_id = installation
+        )) from unnest(array[one, other]) installation
+    )
+$$;
+
 create or replace function join_if_reinstalled(leaving text, taker text, waits boolean default true)
 returns void language plpgsql as $$
 declare
-    is_certain boolean;
-    news_due_by timestamptz;
+    linked_until timestamptz;
     joined text[];
     names text[];
 begin
-    select earlier.suspended_at <= due, due into is_certain, news_due_by
+    select case
+        when earlier.suspended_at <= due then 'infinity'
+        when earlier.created_at < due and not is_trial() then due
+    end into linked_until
     from installations earlier, installations later,
         lateral (select later.created_at + interval '3 days') news (due)
     where (earlier.id, later.id) = (leaving, taker)
         and nullif(tenant_name(earlier.account_login), '')
             is distinct from tenant_name(later.account_login);
-    if (is_certain or news_due_by > now() and not is_trial()) is not true then
+    if linked_until is null or have_both_run(leaving, taker, linked_until) then
         return;
     end if;
 
@@ -31,8 +46,7 @@ begin
     perform await_or_pause(array(select fences_unaware_of(unnest(names), joined)), joined)
     where waits;
     insert into possible_reinstalls
-    select one, other, case when is_certain then 'infinity' else news_due_by end
-    from (values (leaving, taker), (taker, leaving)) pair (one, other)
+    select one, other, linked_until from (values (leaving, taker), (taker, leaving)) pair (one, other)
     except select * from possible_reinstalls where installation_id in (leaving, taker);
 end $$;
 
