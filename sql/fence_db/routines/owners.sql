@@ -123,26 +123,6 @@ create or replace function logins_of(subject text) returns setof text language s
     where name <> ''
 $$;
 
--- A claim's homes, and all that a chain of reinstalls ties them to. See reinstalls.sql.
-create or replace function linked_homes(installation text, repository text) returns setof text
-language plpgsql stable rows 2 as $$
-begin
-    if not exists (select from possible_reinstalls) then
-        return query select * from homes_of(installation, repository);
-        return;
-    end if;
-    return query with recursive home (id) as (
-        select * from homes_of(installation, repository)
-        union
-        select other_id from home, lateral (
-            select id union select installations_once_named(name) from logins_of(id) name
-        ) same (id), lateral (
-            select other_id from possible_reinstalls
-            where installation_id = same.id and not have_both_run(same.id, other_id, until) offset 0
-        ) link
-    ) select * from home;
-end $$;
-
 -- Every name under which a hold reaches a claim.
 create or replace function names_of(installation text, repository text) returns setof text
 language sql stable as $$

@@ -16,6 +16,36 @@ language sql stable as $$
     )
 $$;
 
+-- The other ends of this installation's links, and of those of any that has one of its logins.
+create or replace function links_of(installation text) returns setof text language sql stable as $$
+    select other_id from (
+        select installation
+        union all
+        select namesake from logins_of(installation) name, installations_once_named(name) namesake
+    ) same (id), lateral (
+        select other_id from possible_reinstalls
+        where installation_id = same.id and not have_both_run(same.id, other_id, until) offset 0
+    ) link
+    where exists (select from possible_reinstalls)
+$$;
+
+-- In PL/pgSQL, so that only a claim with a link pays for setting up the recursion.
+create or replace function chain_from(installation text) returns setof text
+language plpgsql stable rows 2 as $$
+begin
+    return query with recursive chain (id) as (
+        select installation union select other from chain, links_of(id) other
+    ) select * from chain;
+end $$;
+
+-- A claim's homes, and all that a chain of links ties them to. Some may come twice.
+create or replace function linked_homes(installation text, repository text) returns setof text
+language sql stable as $$
+    select id from homes_of(installation, repository) home, lateral (
+        select home union all select far from links_of(home) near, chain_from(near) far
+    ) linked (id)
+$$;
+
 create or replace function join_if_reinstalled(leaving text, taker text, waits boolean default true)
 returns void language plpgsql as $$
 declare
