@@ -7,8 +7,8 @@ import sys
 from contextlib import suppress
 
 from cutover_operator.cli.app import build
-from cutover_operator.cli.views.text import printable
 from cutover_operator.errors import Failure
+from fence_db.markdown import printable
 
 
 def main() -> None:

@@ -11,11 +11,11 @@ import typer
 from cutover_operator.cli.options import Format
 from cutover_operator.cli.session import Session
 from cutover_operator.cli.views.output import confirmed, dump, note
-from cutover_operator.cli.views.text import printable
 from cutover_operator.cluster import reads
 from cutover_operator.cluster.remote import Result
 from cutover_operator.cluster.toolbox import Run, toolbox
 from cutover_operator.errors import Failure
+from fence_db.markdown import printable
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from rich.live import Live
 from cutover_operator.cli.session import Session
 from cutover_operator.cli.views import status as status_view
 from cutover_operator.cli.views.output import console, note, show, styled
-from cutover_operator.cli.views.text import printable
 from cutover_operator.cluster.client import KubeError
 from cutover_operator.errors import Failure
 from cutover_operator.polling import polls
 from cutover_operator.resources.cutover import DeletionCutover
 from cutover_operator.resources.status import Phase
+from fence_db.markdown import printable
 
 # Takes the last state that was read, and why it is stale if it is.
 Display = Callable[[DeletionCutover, str], None]

@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from cutover_operator.cli.views.text import printable
+from fence_db.markdown import printable
 
 
 def console(*, stderr: bool = False) -> Console:

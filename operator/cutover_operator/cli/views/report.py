@@ -5,10 +5,10 @@ from datetime import datetime
 
 from cutover_operator.cli.views.plan import selector
 from cutover_operator.cli.views.status import is_current
-from cutover_operator.cli.views.text import instant, markdown
 from cutover_operator.resources.cutover import DeletionCutover
 from cutover_operator.resources.plan import Terms
 from cutover_operator.resources.status import CutoverStatus, Proof, TrackedPod
+from fence_db.markdown import code, instant, table
 
 _PROOFS: dict[str | None, str] = {
     Proof.TERMINATED: "The kubelet reported every container terminated, and none could restart.",
@@ -23,21 +23,21 @@ def render(cutover: DeletionCutover, now: datetime) -> str:
         "Plan": _plan(status.plan.terms) if status.plan else "There is none yet.",
         "Sign-offs": _signoffs(status),
         "Old pods": _pods(status),
-        "Timeline": _table(
+        "Timeline": table(
             ["Time", "Attempt", "Phase entered"],
             ([instant(each.at), str(each.attempt), each.phase] for each in status.timeline),
         ),
-        "Open blockers and warnings": _table(
+        "Open blockers and warnings": table(
             ["Reason", "Object", "Message"],
             (
-                [each.reason, markdown(each.object), markdown(each.message)]
+                [each.reason, code(each.object), code(each.message)]
                 for each in [*status.blockers, *status.warnings]
             ),
         ),
     }
     return "\n\n".join(
         [
-            f"# Evidence report: {markdown(f'{metadata.namespace}/{metadata.name}')}",
+            f"# Evidence report: {code(f'{metadata.namespace}/{metadata.name}')}",
             f"Made at {instant(now)} from the status of the DeletionCutover. Times are UTC. "
             "They come from several clocks: API server, nodes, operator and database.",
             _summary(cutover),
@@ -53,18 +53,18 @@ def _summary(cutover: DeletionCutover) -> str:
     adopted = status.plan is not None and status.plan.already_migrated
     gate = "applied by the gate" if status.gated_at else "not applied"
     facts = {
-        "UID": markdown(cutover.metadata.uid),
+        "UID": code(cutover.metadata.uid),
         "Phase": status.phase or "none",
         "Status covers the latest spec": "yes" if is_current(cutover) else "**no**",
         "Attempt": str(status.attempt),
-        "Plan digest": markdown(status.plan_digest or "none"),
+        "Plan digest": code(status.plan_digest or "none"),
         "Old pods denied since": _when(status.locked_at),
         "Old pods proven stopped": f"{proven} of {len(status.pods)}",
         "Gate committed": _when(status.gated_at),
         "0104": "found already applied" if adopted else gate,
         "New workers ready": f"{workers.ready} of {workers.desired}" if workers else "not started",
     }
-    return _table(["Fact", "Value"], facts.items())
+    return table(["Fact", "Value"], facts.items())
 
 
 def _plan(terms: Terms) -> str:
@@ -79,21 +79,21 @@ def _plan(terms: Terms) -> str:
     }
     workloads = (
         [
-            markdown(each),
+            code(each),
             _list(each.images),
-            markdown(selector(each.selector)),
+            code(selector(each.selector)),
             _list(f"{name}={value}" for name, value in (each.allow_with_env or {}).items()),
         ]
         for each in terms.old_workloads
     )
-    migrations = ([markdown(each.name), markdown(each.checksum)] for each in terms.migrations)
+    migrations = ([code(each.name), code(each.checksum)] for each in terms.migrations)
     return "\n\n".join(
         [
-            _table(["Term", "Value"], ([term, _list(value)] for term, value in facts.items())),
+            table(["Term", "Value"], ([term, _list(value)] for term, value in facts.items())),
             "### Old workloads",
-            _table(["Workload", "Images", "Selector", "Admitted again with"], workloads),
+            table(["Workload", "Images", "Selector", "Admitted again with"], workloads),
             "### Migrations",
-            _table(["Migration", "Checksum"], migrations),
+            table(["Migration", "Checksum"], migrations),
         ]
     )
 
@@ -102,34 +102,34 @@ def _signoffs(status: CutoverStatus) -> str:
     rows = (
         [
             instant(each.signed_at),
-            f"{each.type} {markdown(each.subject or '')}".strip(),
-            markdown(each.signer),
+            f"{each.type} {code(each.subject or '')}".strip(),
+            code(each.signer),
             str(each.attempt),
-            "this plan" if each.plan_digest == status.plan_digest else markdown(each.plan_digest),
-            f"{each.state} {markdown(each.note or '')}".strip(),
-            markdown(each.reason or ""),
+            "this plan" if each.plan_digest == status.plan_digest else code(each.plan_digest),
+            f"{each.state} {code(each.note or '')}".strip(),
+            code(each.reason or ""),
         ]
         for each in sorted(status.signoffs, key=lambda each: each.signed_at)
     )
-    return _table(["Time", "Sign-off", "Signer", "Attempt", "Digest", "State", "Reason"], rows)
+    return table(["Time", "Sign-off", "Signer", "Attempt", "Digest", "State", "Reason"], rows)
 
 
 def _pods(status: CutoverStatus) -> str:
     rows = (
         [
-            *(markdown(cell or "") for cell in (pod.name, pod.uid, pod.workload, pod.node)),
+            *(code(cell or "") for cell in (pod.name, pod.uid, pod.workload, pod.node)),
             instant(pod.stopped_at) if pod.stopped_at else "",
             _proof(pod),
         ]
         for pod in status.pods
     )
-    return _table(["Pod", "UID", "Workload", "Node", "Stopped", "Proof"], rows)
+    return table(["Pod", "UID", "Workload", "Node", "Stopped", "Proof"], rows)
 
 
 def _proof(pod: TrackedPod) -> str:
     if pod.proof is Proof.SIGNED:
-        return f"Not observed. Vouched for by {markdown(pod.signed_by)}."
-    return _PROOFS.get(pod.proof) or markdown(pod.proof)
+        return f"Not observed. Vouched for by {code(pod.signed_by)}."
+    return _PROOFS.get(pod.proof) or code(pod.proof)
 
 
 def _when(moment: datetime | None) -> str:
@@ -137,11 +137,4 @@ def _when(moment: datetime | None) -> str:
 
 
 def _list(items: Iterable[object]) -> str:
-    return ", ".join(map(markdown, items)) or "none"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    body = list(rows)
-    if not body:
-        return "None."
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])
+    return ", ".join(map(code, items)) or "none"

@@ -7,10 +7,11 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 
 from cutover_operator.cli.views.output import grid, styled
-from cutover_operator.cli.views.text import count, instant, span
+from cutover_operator.cli.views.text import count, span
 from cutover_operator.resources.cutover import DeletionCutover
 from cutover_operator.resources.signoff import SignoffType
 from cutover_operator.resources.status import Blocker, CutoverStatus, Phase, SignoffState
+from fence_db.markdown import instant
 
 STEPS: tuple[Phase, ...] = (
     Phase.AWAITING_APPROVAL,
