@@ -51,6 +51,7 @@ spec:
                 - Pause
                 - Resume
                 - Abort
+                - HoldDesk
                 type: string
               cutoverName:
                 maxLength: 253
@@ -107,6 +108,9 @@ spec:
                 minLength: 1
                 type: string
                 description: 'For PodStopped: the uid in status.pods.'
+              readsVolume:
+                type: boolean
+                description: 'For HoldDesk: mount the volume read-only.'
             required:
             - type
             - cutoverName

@@ -19,6 +19,10 @@ spec:
     storage: true
     subresources:
       status: {}
+      scale:
+        specReplicasPath: .spec.newWorkers.replicas
+        statusReplicasPath: .status.workers.replicas
+        labelSelectorPath: .status.workers.selector
     additionalPrinterColumns:
     - name: Phase
       type: string
@@ -32,6 +36,9 @@ spec:
     - name: Workers
       type: integer
       jsonPath: .status.workers.ready
+    - name: Queue
+      type: integer
+      jsonPath: .status.deletion.dueJobs
     - name: Attempt
       type: integer
       jsonPath: .status.attempt
@@ -173,8 +180,8 @@ spec:
                             type: string
                           maxProperties: 16
                           type: object
-                          description: After the gate, admit this workload's pods if they carry these
-                            variables.
+                          description: After the gate, start it again with these variables, and admit
+                            it only so.
                           minProperties: 1
                           x-kubernetes-validations:
                           - rule: self.all(name, name.matches('^[A-Za-z_][-.A-Za-z0-9_]*$'))
@@ -338,8 +345,8 @@ spec:
                                 type: string
                               maxProperties: 16
                               type: object
-                              description: After the gate, admit this workload's pods if they carry these
-                                variables.
+                              description: After the gate, start it again with these variables, and admit
+                                it only so.
                               minProperties: 1
                             selector:
                               description: Its pods' labels. A bare pod, a Job and a CronJob are also
@@ -377,6 +384,9 @@ spec:
                                 type: string
                               maxItems: 128
                               type: array
+                            handBack:
+                              type: boolean
+                              description: After the gate, the operator starts it again with allowWithEnv.
                           required:
                           - kind
                           - name
@@ -601,6 +611,10 @@ spec:
                       - DeletionPaused
                       - OldWorkerReturning
                       - PlanFrozen
+                      - WorkloadNotHandedBack
+                      - FenceUnresolved
+                      - TenantsPaused
+                      - DeadLetters
                       type: string
                     object:
                       description: Kind/name of what is in the way.
@@ -613,6 +627,10 @@ spec:
                       description: What to run to clear it, or to see why it stands.
                       maxLength: 2048
                       type: string
+                    role:
+                      maxLength: 512
+                      type: string
+                      description: Who may run that command.
                     selfClearing:
                       default: false
                       description: Waiting is normally enough.
@@ -667,6 +685,10 @@ spec:
                       - DeletionPaused
                       - OldWorkerReturning
                       - PlanFrozen
+                      - WorkloadNotHandedBack
+                      - FenceUnresolved
+                      - TenantsPaused
+                      - DeadLetters
                       type: string
                     object:
                       description: Kind/name of what is in the way.
@@ -679,6 +701,10 @@ spec:
                       description: What to run to clear it, or to see why it stands.
                       maxLength: 2048
                       type: string
+                    role:
+                      maxLength: 512
+                      type: string
+                      description: Who may run that command.
                     selfClearing:
                       default: false
                       description: Waiting is normally enough.
@@ -748,6 +774,7 @@ spec:
                       - Pause
                       - Resume
                       - Abort
+                      - HoldDesk
                       type: string
                     signer:
                       maxLength: 512
@@ -855,6 +882,16 @@ spec:
                     replicas:
                       description: What an abort restores. For a CronJob, 0 is suspended.
                       type: integer
+                    handedBackAt:
+                      format: date-time
+                      type: string
+                      description: When it was started with its env.
+                      maxLength: 64
+                    readyAt:
+                      format: date-time
+                      type: string
+                      description: When it was then seen to run again.
+                      maxLength: 64
                   required:
                   - kind
                   - name
@@ -909,10 +946,60 @@ spec:
                     type: integer
                   updated:
                     type: integer
+                  replicas:
+                    type: integer
+                    description: For the scale subresource.
+                  selector:
+                    maxLength: 512
+                    type: string
+                    description: For the scale subresource.
                 required:
                 - desired
                 - ready
                 - updated
+                type: object
+              toolboxImage:
+                maxLength: 1024
+                minLength: 1
+                pattern: ^\S+$
+                type: string
+                description: The last known to suit the database.
+              deletion:
+                description: Counts from the database. Absent while they cannot be read.
+                properties:
+                  observedAt:
+                    format: date-time
+                    type: string
+                    maxLength: 64
+                  dueJobs:
+                    type: integer
+                  waitingJobs:
+                    description: Jobs that are not due yet, such as a held tenant's.
+                    type: integer
+                  deadLetters:
+                    type: integer
+                  estimated:
+                    description: A count of jobs is from a sample.
+                    type: boolean
+                  filesPerSecond:
+                    type: number
+                    description: Since the observation before.
+                  fencesBegun:
+                    description: A counter of the server's, from which the rate comes.
+                    type: integer
+                  unresolvedFences:
+                    type: integer
+                  pausedTenants:
+                    type: integer
+                required:
+                - observedAt
+                - dueJobs
+                - waitingJobs
+                - deadLetters
+                - estimated
+                - fencesBegun
+                - unresolvedFences
+                - pausedTenants
                 type: object
               timeline:
                 items:

@@ -60,6 +60,7 @@ spec:
                 - Pause
                 - Resume
                 - Abort
+                - HoldDesk
                 type: string
               cutoverName:
                 maxLength: 253
@@ -116,6 +117,9 @@ spec:
                 minLength: 1
                 type: string
                 description: 'For PodStopped: the uid in status.pods.'
+              readsVolume:
+                type: boolean
+                description: 'For HoldDesk: mount the volume read-only.'
             required:
             - type
             - cutoverName
@@ -157,6 +161,10 @@ spec:
     storage: true
     subresources:
       status: {}
+      scale:
+        specReplicasPath: .spec.newWorkers.replicas
+        statusReplicasPath: .status.workers.replicas
+        labelSelectorPath: .status.workers.selector
     additionalPrinterColumns:
     - name: Phase
       type: string
@@ -170,6 +178,9 @@ spec:
     - name: Workers
       type: integer
       jsonPath: .status.workers.ready
+    - name: Queue
+      type: integer
+      jsonPath: .status.deletion.dueJobs
     - name: Attempt
       type: integer
       jsonPath: .status.attempt
@@ -311,8 +322,8 @@ spec:
                             type: string
                           maxProperties: 16
                           type: object
-                          description: After the gate, admit this workload's pods if they carry these
-                            variables.
+                          description: After the gate, start it again with these variables, and admit
+                            it only so.
                           minProperties: 1
                           x-kubernetes-validations:
                           - rule: self.all(name, name.matches('^[A-Za-z_][-.A-Za-z0-9_]*$'))
@@ -476,8 +487,8 @@ spec:
                                 type: string
                               maxProperties: 16
                               type: object
-                              description: After the gate, admit this workload's pods if they carry these
-                                variables.
+                              description: After the gate, start it again with these variables, and admit
+                                it only so.
                               minProperties: 1
                             selector:
                               description: Its pods' labels. A bare pod, a Job and a CronJob are also
@@ -515,6 +526,9 @@ spec:
                                 type: string
                               maxItems: 128
                               type: array
+                            handBack:
+                              type: boolean
+                              description: After the gate, the operator starts it again with allowWithEnv.
                           required:
                           - kind
                           - name
@@ -739,6 +753,10 @@ spec:
                       - DeletionPaused
                       - OldWorkerReturning
                       - PlanFrozen
+                      - WorkloadNotHandedBack
+                      - FenceUnresolved
+                      - TenantsPaused
+                      - DeadLetters
                       type: string
                     object:
                       description: Kind/name of what is in the way.
@@ -751,6 +769,10 @@ spec:
                       description: What to run to clear it, or to see why it stands.
                       maxLength: 2048
                       type: string
+                    role:
+                      maxLength: 512
+                      type: string
+                      description: Who may run that command.
                     selfClearing:
                       default: false
                       description: Waiting is normally enough.
@@ -805,6 +827,10 @@ spec:
                       - DeletionPaused
                       - OldWorkerReturning
                       - PlanFrozen
+                      - WorkloadNotHandedBack
+                      - FenceUnresolved
+                      - TenantsPaused
+                      - DeadLetters
                       type: string
                     object:
                       description: Kind/name of what is in the way.
@@ -817,6 +843,10 @@ spec:
                       description: What to run to clear it, or to see why it stands.
                       maxLength: 2048
                       type: string
+                    role:
+                      maxLength: 512
+                      type: string
+                      description: Who may run that command.
                     selfClearing:
                       default: false
                       description: Waiting is normally enough.
@@ -886,6 +916,7 @@ spec:
                       - Pause
                       - Resume
                       - Abort
+                      - HoldDesk
                       type: string
                     signer:
                       maxLength: 512
@@ -993,6 +1024,16 @@ spec:
                     replicas:
                       description: What an abort restores. For a CronJob, 0 is suspended.
                       type: integer
+                    handedBackAt:
+                      format: date-time
+                      type: string
+                      description: When it was started with its env.
+                      maxLength: 64
+                    readyAt:
+                      format: date-time
+                      type: string
+                      description: When it was then seen to run again.
+                      maxLength: 64
                   required:
                   - kind
                   - name
@@ -1047,10 +1088,60 @@ spec:
                     type: integer
                   updated:
                     type: integer
+                  replicas:
+                    type: integer
+                    description: For the scale subresource.
+                  selector:
+                    maxLength: 512
+                    type: string
+                    description: For the scale subresource.
                 required:
                 - desired
                 - ready
                 - updated
+                type: object
+              toolboxImage:
+                maxLength: 1024
+                minLength: 1
+                pattern: ^\S+$
+                type: string
+                description: The last known to suit the database.
+              deletion:
+                description: Counts from the database. Absent while they cannot be read.
+                properties:
+                  observedAt:
+                    format: date-time
+                    type: string
+                    maxLength: 64
+                  dueJobs:
+                    type: integer
+                  waitingJobs:
+                    description: Jobs that are not due yet, such as a held tenant's.
+                    type: integer
+                  deadLetters:
+                    type: integer
+                  estimated:
+                    description: A count of jobs is from a sample.
+                    type: boolean
+                  filesPerSecond:
+                    type: number
+                    description: Since the observation before.
+                  fencesBegun:
+                    description: A counter of the server's, from which the rate comes.
+                    type: integer
+                  unresolvedFences:
+                    type: integer
+                  pausedTenants:
+                    type: integer
+                required:
+                - observedAt
+                - dueJobs
+                - waitingJobs
+                - deadLetters
+                - estimated
+                - fencesBegun
+                - unresolvedFences
+                - pausedTenants
                 type: object
               timeline:
                 items:
@@ -1132,11 +1223,12 @@ metadata:
 rules:
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers], verbs: [get, list, watch, patch]}
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers/status], verbs: [update]}
-  - {apiGroups: [deletioncutover.io], resources: [cutoversignoffs], verbs: [list, watch]}
+  # It deletes only the requests for a hold desk.
+  - {apiGroups: [deletioncutover.io], resources: [cutoversignoffs], verbs: [list, watch, delete]}
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
-  # It creates pods only as dry runs, which RBAC cannot tell apart.
+  # It creates pods only as dry runs and as hold desks.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [limitranges], verbs: [get, create, update, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
@@ -1148,6 +1240,7 @@ rules:
   - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale, replicasets/scale], verbs: [get, patch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, patch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, create, delete]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
 ---
@@ -1163,6 +1256,24 @@ metadata:
 rules:
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers, cutoversignoffs], verbs: [get, list, watch]}
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers], verbs: [create, update, patch, delete]}
+  - {apiGroups: [deletioncutover.io], resources: [deletioncutovers/scale], verbs: [get, update, patch]}
+---
+# Source: deletion-cutover/templates/rbac-people.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: deletion-cutover-hold-manager
+  labels:
+    app.kubernetes.io/name: deletion-cutover
+    app.kubernetes.io/instance: "deletion-cutover"
+    app.kubernetes.io/component: operator
+rules:
+  - {apiGroups: [deletioncutover.io], resources: [deletioncutovers, cutoversignoffs], verbs: [get, list, watch]}
+  - {apiGroups: [deletioncutover.io], resources: [cutoversignoffs], verbs: [create]}
+  - {apiGroups: [deletioncutover.io], resources: [deletioncutovers], verbs: [handle-holds]}
+  # The hold-desk policy narrows this to commands about holds.
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 ---
 # Source: deletion-cutover/templates/rbac-people.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1191,8 +1302,11 @@ rules:
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers, cutoversignoffs], verbs: [get, list, watch]}
   - {apiGroups: [deletioncutover.io], resources: [cutoversignoffs], verbs: [create]}
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers], verbs: [sign-stopped, pause, resume, abort]}
+  - {apiGroups: [deletioncutover.io], resources: [deletioncutovers/scale], verbs: [get, update, patch]}
   # `fences` and `hold` run in a short-lived pod that has the workers' volume and login.
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, create, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 ---
 # Source: deletion-cutover/templates/rbac-people.yaml
@@ -1285,6 +1399,7 @@ spec:
           env:
             # malloc keeps freed pages for each arena, and every cutover's thread lists pods.
             - {name: MALLOC_ARENA_MAX, value: "2"}
+            - {name: OPERATOR_IMAGE, value: "deletion-cutover:0.1.0"}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:
@@ -1342,8 +1457,8 @@ spec:
     - name: verb
       expression: >-
         {'Release': 'sign-release', 'Security': 'sign-security', 'HostStopped': 'sign-stopped',
-         'PodStopped': 'sign-stopped', 'Pause': 'pause', 'Resume': 'resume', 'Abort': 'abort'
-        }[variables.new.spec.type]
+         'PodStopped': 'sign-stopped', 'Pause': 'pause', 'Resume': 'resume', 'Abort': 'abort',
+         'HoldDesk': 'handle-holds'}[variables.new.spec.type]
     - name: isAuthoring
       expression: >-
         request.resource.resource == 'deletioncutovers' && !variables.isStatus &&
@@ -1353,6 +1468,7 @@ spec:
         variables.isAuthoring ? variables.new.spec.oldWorkers.workloads.map(each, {
           'name': string(each.name),
           'kind': string(each.kind),
+          'env': has(each.allowWithEnv) ? 'set' : '',
           'group': !has(each.apiVersion) ? '*' :
             each.apiVersion.contains('/') ? string(each.apiVersion.split('/')[0]) : ''}) : []
     - name: unknownWorkloads
@@ -1439,6 +1555,14 @@ spec:
         spec.oldWorkers.workloads: naming a Deployment needs the right to patch
         deployments/scale in this namespace
     - expression: >-
+        !variables.workloads.exists(each, each.kind == 'Deployment' && each.env == 'set') ||
+        authorizer.group('apps').resource('deployments')
+          .namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: >-
+        spec.oldWorkers.workloads: allowWithEnv on a Deployment needs the right to patch
+        deployments in this namespace
+    - expression: >-
         !variables.workloads.exists(each, each.kind == 'StatefulSet' && each.group in ['*', 'apps']) ||
         authorizer.group('apps').resource('statefulsets').subresource('scale')
           .namespace(request.namespace).check('patch').allowed()
@@ -1446,6 +1570,14 @@ spec:
       message: >-
         spec.oldWorkers.workloads: naming a StatefulSet needs the right to patch
         statefulsets/scale in this namespace
+    - expression: >-
+        !variables.workloads.exists(each, each.kind == 'StatefulSet' && each.env == 'set') ||
+        authorizer.group('apps').resource('statefulsets')
+          .namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: >-
+        spec.oldWorkers.workloads: allowWithEnv on a StatefulSet needs the right to patch
+        statefulsets in this namespace
     - expression: >-
         !variables.workloads.exists(each, each.kind == 'ReplicaSet' && each.group in ['*', 'apps']) ||
         authorizer.group('apps').resource('replicasets').subresource('scale')
@@ -1455,6 +1587,14 @@ spec:
         spec.oldWorkers.workloads: naming a ReplicaSet needs the right to patch
         replicasets/scale in this namespace
     - expression: >-
+        !variables.workloads.exists(each, each.kind == 'ReplicaSet' && each.env == 'set') ||
+        authorizer.group('apps').resource('replicasets')
+          .namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: >-
+        spec.oldWorkers.workloads: allowWithEnv on a ReplicaSet needs the right to patch
+        replicasets in this namespace
+    - expression: >-
         !variables.workloads.exists(each, each.kind == 'ReplicationController' && each.group in ['*', '']) ||
         authorizer.group('').resource('replicationcontrollers').subresource('scale')
           .namespace(request.namespace).check('patch').allowed()
@@ -1462,6 +1602,14 @@ spec:
       message: >-
         spec.oldWorkers.workloads: naming a ReplicationController needs the right to patch
         replicationcontrollers/scale in this namespace
+    - expression: >-
+        !variables.workloads.exists(each, each.kind == 'ReplicationController' && each.env == 'set') ||
+        authorizer.group('').resource('replicationcontrollers')
+          .namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: >-
+        spec.oldWorkers.workloads: allowWithEnv on a ReplicationController needs the right to patch
+        replicationcontrollers in this namespace
     - expression: >-
         !variables.workloads.exists(each, each.kind == 'DaemonSet' && each.group in ['*', 'apps']) ||
         authorizer.group('apps').resource('daemonsets').subresource('')
@@ -1529,6 +1677,39 @@ spec:
       message: >-
         deleting this lock would let old workers start. If that is meant, first annotate it with
         deletioncutover.io/retired=REASON
+---
+# Source: deletion-cutover/templates/policy-hold-desk.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: deletion-cutover-hold-desk
+  labels:
+    app.kubernetes.io/name: deletion-cutover
+    app.kubernetes.io/instance: "deletion-cutover"
+    app.kubernetes.io/component: operator
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease"]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/exec]}
+  matchConditions:
+    - name: handles-holds
+      expression: >-
+        authorizer.group('deletioncutover.io').resource('deletioncutovers')
+          .namespace(request.namespace).check('handle-holds').allowed()
+  validations:
+    # Whoever may create pods can reach all that this would deny them.
+    - expression: >-
+        object.?command.orValue([]) ==
+          ['python3', '-I', '-m', 'cutover_operator.desk', request.userInfo.username] ||
+        authorizer.group('').resource('pods').namespace(request.namespace).check('create').allowed()
+      reason: Forbidden
+      message: a hold manager enters pods only through kubectl cutover hold, verify and evidence
 ---
 # Source: deletion-cutover/templates/policy-old-workers.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -1633,6 +1814,19 @@ metadata:
     kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   policyName: deletion-cutover-guard
+  validationActions: [Deny]
+---
+# Source: deletion-cutover/templates/policy-hold-desk.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: deletion-cutover-hold-desk
+  labels:
+    app.kubernetes.io/name: deletion-cutover
+    app.kubernetes.io/instance: "deletion-cutover"
+    app.kubernetes.io/component: operator
+spec:
+  policyName: deletion-cutover-hold-desk
   validationActions: [Deny]
 ---
 # Source: deletion-cutover/templates/policy-old-workers.yaml

@@ -24,7 +24,7 @@ kubeadmConfigPatches:
         leader-elect: "false"
         node-monitor-grace-period: 3m
         pvclaimbinder-sync-period: 3s
-        controllers: "*,bootstrapsigner,-disruption,-resourcequota,-ttl,-validatingadmissionpolicy-status-controller"
+        controllers: "*,bootstrapsigner,-resourcequota,-ttl,-validatingadmissionpolicy-status-controller"
         kube-api-qps: "200"
         kube-api-burst: "400"
     scheduler:

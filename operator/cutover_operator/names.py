@@ -25,6 +25,8 @@ FIELD_MANAGER = "deletion-cutover"
 WORKER_CONTAINER = "worker"
 WORKER_PORT = 3001
 STORAGE_ROOT = "/data/artifacts"
+# In a hold desk's pod: whose it is.
+DESK_USER_VARIABLE = "HOLD_DESK_USER"
 
 
 def is_valid(name: str) -> bool:
@@ -41,6 +43,10 @@ def preflight_name(cutover: str) -> str:
 
 def pod_labels(cutover: str, role: Role) -> dict[str, str]:
     return {CUTOVER_LABEL: cutover, ROLE_LABEL: role}
+
+
+def workers_selector(cutover: str) -> str:
+    return ",".join(f"{key}={value}" for key, value in pod_labels(cutover, "worker").items())
 
 
 def proof_finalizer(cutover_uid: str) -> str:

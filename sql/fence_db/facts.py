@@ -57,6 +57,38 @@ class StoppedWorker:
 
 
 @dataclass(frozen=True)
+class Report:
+    """A cutover's evidence, to be stored as it is. `facts` is JSON."""
+
+    markdown: str
+    facts: str
+    image: str
+
+
+@dataclass(frozen=True)
+class PauseNote:
+    by: str
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Activity:
+    """How deletion goes, in counts that name no tenant."""
+
+    due_jobs: int = 0
+    waiting_jobs: int = 0
+    dead_letters: int = 0
+    is_estimated: bool = False
+    paused_tenants: int = 0
+    # Those among them that no person paused.
+    refused_tenants: int = 0
+    unresolved_fences: int = 0
+    oldest_fence_at: datetime | None = None
+    # From the server's statistics, which a crash or a failover sets back.
+    fences_begun: int = 0
+
+
+@dataclass(frozen=True)
 class DatabaseFacts:
     identity: str
     now: datetime
@@ -71,3 +103,7 @@ class DatabaseFacts:
     lapsed_attempts: int = 0
     # Active holds that name no account, perhaps after a rename. They protect nothing.
     unmatched_holds: int = 0
+    # These are read only after the gate, and are None where they could not be.
+    last_pause: PauseNote | None = None
+    activity: Activity | None = None
+    recorded_image: str | None = None

@@ -50,11 +50,11 @@ class QueueCollector(Collector):
         yield _gauge("queue_observation_success", "1 if the queue could be read", bool(queue))
         if not queue:
             return
-        capped = f", counted up to {inventory.COUNT_LIMIT}"
-        yield _gauge("backlog_jobs", "Jobs that are due" + capped, queue.backlog)
+        yield _gauge("queue_estimated", "1 if a count of jobs is an estimate", queue.is_estimated)
+        yield _gauge("backlog_jobs", "Jobs that are due", queue.backlog)
         yield _gauge("backlog_oldest_age_seconds", "How long a job has been due", queue.backlog_age)
-        yield _gauge("deferred_jobs", "Jobs that are not due yet" + capped, queue.deferred)
-        yield _gauge("dead_letter_jobs", "Jobs that were given up" + capped, queue.dead_letters)
+        yield _gauge("deferred_jobs", "Jobs that are not due yet", queue.deferred)
+        yield _gauge("dead_letter_jobs", "Jobs that were given up", queue.dead_letters)
         yield _by_reason(
             "deletion_paused",
             "1 while no fence may begin",
@@ -67,7 +67,7 @@ class QueueCollector(Collector):
         )
         yield _by_reason(
             "waiting_jobs",
-            "Jobs that were put off" + capped,
+            "Jobs that were put off",
             {cause: count for cause, (count, _) in queue.waiting.items()},
         )
         yield _by_reason(

@@ -63,11 +63,15 @@ securityContext:
 {{- end }}
 {{- end }}
 
-{{- define "cutover.container" -}}
+{{- define "cutover.image" -}}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
 {{- /* A tag of digits arrives as a float, which would print with an exponent. */ -}}
 {{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
-image: {{ printf "%s:%v" .Values.image.repository $tag | quote }}
+{{ printf "%s:%v" .Values.image.repository $tag | quote }}
+{{- end }}
+
+{{- define "cutover.container" -}}
+image: {{ include "cutover.image" . }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 resources:
   {{- toYaml .Values.resources | nindent 2 }}

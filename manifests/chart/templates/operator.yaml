@@ -42,6 +42,7 @@ spec:
           env:
             # malloc keeps freed pages for each arena, and every cutover's thread lists pods.
             - {name: MALLOC_ARENA_MAX, value: "2"}
+            - {name: OPERATOR_IMAGE, value: {{ include "cutover.image" . }}}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:

@@ -34,8 +34,8 @@ spec:
     - name: verb
       expression: >-
         {'Release': 'sign-release', 'Security': 'sign-security', 'HostStopped': 'sign-stopped',
-         'PodStopped': 'sign-stopped', 'Pause': 'pause', 'Resume': 'resume', 'Abort': 'abort'
-        }[variables.new.spec.type]
+         'PodStopped': 'sign-stopped', 'Pause': 'pause', 'Resume': 'resume', 'Abort': 'abort',
+         'HoldDesk': 'handle-holds'}[variables.new.spec.type]
     - name: isAuthoring
       expression: >-
         request.resource.resource == 'deletioncutovers' && !variables.isStatus &&
@@ -45,6 +45,7 @@ spec:
         variables.isAuthoring ? variables.new.spec.oldWorkers.workloads.map(each, {
           'name': string(each.name),
           'kind': string(each.kind),
+          'env': has(each.allowWithEnv) ? 'set' : '',
           'group': !has(each.apiVersion) ? '*' :
             each.apiVersion.contains('/') ? string(each.apiVersion.split('/')[0]) : ''}) : []
     - name: unknownWorkloads
@@ -108,6 +109,16 @@ spec:
       message: >-
         spec.oldWorkers.workloads: naming a {{ .kind }} needs the right to {{ .verb }}
         {{ list .resource .subresource | compact | join "/" }} in this namespace
+    {{- if and .subresource (has .group (list "" "apps")) }}
+    - expression: >-
+        !variables.workloads.exists(each, each.kind == '{{ .kind }}' && each.env == 'set') ||
+        authorizer.group('{{ .group }}').resource('{{ .resource }}')
+          .namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: >-
+        spec.oldWorkers.workloads: allowWithEnv on a {{ .kind }} needs the right to patch
+        {{ .resource }} in this namespace
+    {{- end }}
     {{- end }}
     - expression: >-
         !variables.isAuthoring ||

@@ -6,14 +6,15 @@ metadata:
 rules:
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers], verbs: [get, list, watch, patch]}
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers/status], verbs: [update]}
-  - {apiGroups: [deletioncutover.io], resources: [cutoversignoffs], verbs: [list, watch]}
+  # It deletes only the requests for a hold desk.
+  - {apiGroups: [deletioncutover.io], resources: [cutoversignoffs], verbs: [list, watch, delete]}
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
     {{- with .Values.secretNames }}
     resourceNames: {{ toJson . }}
     {{- end }}
-  # It creates pods only as dry runs, which RBAC cannot tell apart.
+  # It creates pods only as dry runs and as hold desks.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [limitranges], verbs: [get, create, update, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
@@ -25,6 +26,7 @@ rules:
   - {apiGroups: [apps], resources: [deployments/scale, statefulsets/scale, replicasets/scale], verbs: [get, patch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, patch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, create, delete]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
   - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
   {{- range .Values.extraWorkloadKinds }}

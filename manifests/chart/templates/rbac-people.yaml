@@ -8,6 +8,7 @@ given by name.
   "release-approver" (list "sign-release" "sign-stopped" "pause" "resume" "abort")
   "security-approver" (list "sign-security" "sign-stopped" "pause" "resume" "abort")
   "responder" (list "sign-stopped" "pause" "resume" "abort")
+  "hold-manager" (list "handle-holds")
 }}
 {{- range $role, $verbs := $signing }}
 ---
@@ -25,9 +26,19 @@ rules:
   {{- if eq $role "author" }}
   - {apiGroups: [deletioncutover.io], resources: [deletioncutovers], verbs: [create, update, patch, delete]}
   {{- end }}
+  {{- if has $role (list "author" "responder") }}
+  - {apiGroups: [deletioncutover.io], resources: [deletioncutovers/scale], verbs: [get, update, patch]}
+  {{- end }}
+  {{- if eq $role "hold-manager" }}
+  # The hold-desk policy narrows this to commands about holds.
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+  {{- end }}
   {{- if eq $role "responder" }}
   # `fences` and `hold` run in a short-lived pod that has the workers' volume and login.
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, create, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
   {{- end }}
 {{- end }}

@@ -13,6 +13,7 @@ from cutover_operator.cli.commands import (
     init,
     jobs,
     operator,
+    proof,
     status,
 )
 from cutover_operator.cli.options import CLUSTER_FLAGS, cluster_flag
@@ -53,7 +54,7 @@ def build() -> TyperGroup:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for group in (init, approval, status, control, operator):
+    for group in (init, approval, status, control, proof, operator):
         app.add_typer(group.app)
     for name, group in (("fences", fences), ("hold", holds), ("jobs", jobs)):
         app.add_typer(group.app, name=name)

@@ -8,14 +8,21 @@ from datetime import datetime
 
 import typer
 
+from cutover_operator import names
+from cutover_operator.cli import signing
 from cutover_operator.cli.options import Format
 from cutover_operator.cli.session import Session
 from cutover_operator.cli.views.output import confirmed, dump, note
-from cutover_operator.cluster import reads
+from cutover_operator.cluster import reads, writes
 from cutover_operator.cluster.remote import Result
-from cutover_operator.cluster.toolbox import Run, toolbox
+from cutover_operator.cluster.toolbox import Needs, Run, at_desk, toolbox
 from cutover_operator.errors import Failure
+from cutover_operator.resources.cutover import DeletionCutover
+from cutover_operator.resources.signoff import SignoffType
 from fence_db.markdown import printable
+
+AS_WORKER = Needs("write")
+AS_MIGRATOR = Needs(None, migration_login=True)
 
 
 @dataclass(frozen=True)
@@ -41,16 +48,44 @@ def shell(
     timeout: float,
     output: Format = Format.TEXT,
     node: str | None = None,
-    *,
-    migration_login: bool = False,
+    needs: Needs = AS_WORKER,
 ) -> Iterator[Shell]:
-    cutover = session.cutover(name)
-    if cutover.status.gated_at is None:
-        raise Failure(f"{name} has not passed the gate, so nothing is fenced yet")
-    with toolbox(
-        session.api, cutover, timeout, node=node, migration_login=migration_login, tell=note
-    ) as run:
+    with toolbox(session.api, _gated(session, name), needs, node, timeout, note) as run:
         yield Shell(run, output)
+
+
+def about_holds(
+    session: Session,
+    name: str,
+    command: list[str],
+    output: Format,
+    node: str | None,
+    timeout: float,
+    *,
+    reads_volume: bool = False,
+) -> None:
+    """A command that a hold manager may run too."""
+    if session.api.allows("create", "pods"):
+        needs = Needs("read" if reads_volume else None, migration_login=True)
+        with shell(session, name, timeout, output, node, needs) as inside:
+            inside.show(*command)
+        return
+    if not session.api.allows("handle-holds", "deletioncutovers", names.GROUP):
+        raise Failure(
+            f"{session.username} may neither handle-holds on deletioncutovers nor create pods. "
+            "The chart's role hold-manager has the first right, and responder the second"
+        )
+    spec = signing.spec_for(session, _gated(session, name), SignoffType.HOLD_DESK, None)
+    request = writes.sign(session.api, spec.model_copy(update={"reads_volume": reads_volume}))
+    Shell(at_desk(session.api, request.name, spec.signer, timeout, note), output).show(*command)
+
+
+def _gated(session: Session, name: str) -> DeletionCutover:
+    """One that has yet to adopt a migrated database will do: holds cannot wait for its signers."""
+    status = (cutover := session.cutover(name)).status
+    if not (status.gated_at or (status.plan and status.plan.already_migrated)):
+        raise Failure(f"{name} has not passed the gate, so nothing is fenced yet")
+    return cutover
 
 
 def require_not_running(session: Session, inside: Shell, worker: str) -> None:
@@ -84,7 +119,5 @@ def _relay(result: Result, output: Format) -> None:
     else:
         for line in result.stdout.splitlines():
             print(printable(line))
-    for line in result.stderr.splitlines():
-        note(line)
     if result.exit_code:
         raise typer.Exit(2 if result.exit_code == 2 else 1)

@@ -80,6 +80,11 @@ def not_blank(text: str) -> str:
     return text
 
 
+def given(**options: str | None) -> list[str]:
+    """As flags for `fence-db` and `unlink-worker`."""
+    return [f"--{name}={value}" for name, value in options.items() if value is not None]
+
+
 Name = Annotated[
     str,
     typer.Argument(
@@ -92,6 +97,9 @@ Timeout = Annotated[
 ]
 Why = Annotated[
     str, typer.Option("--reason", parser=not_blank, metavar="TEXT", help="Why, for the record.")
+]
+Tenant = Annotated[
+    str | None, typer.Option(parser=not_blank, metavar="LOGIN", help="Only this tenant.")
 ]
 Node = Annotated[
     str | None,

@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from cutover_operator import names
+from cutover_operator.cli import rights
 from cutover_operator.cluster import reads
 from cutover_operator.cluster.api import Api
 from cutover_operator.cluster.client import Kube, KubeError
@@ -43,7 +44,7 @@ class Session:
         self.kube.client.close()
         if isinstance(error, KubeError):
             where = f" at {self.kube.settings.host}" if error.status == 0 else ""
-            raise Failure(f"{error}{where}") from error
+            raise Failure(f"{rights.explained(str(error))}{where}") from error
         if isinstance(error, ValidationError):
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise Failure("; ".join(faults)) from error

@@ -1,5 +1,7 @@
 """Creating a sign-off, and learning what the operator made of it."""
 
+from collections.abc import Sequence
+
 from cutover_operator.cli.session import Session
 from cutover_operator.cli.views import plan as plan_view
 from cutover_operator.cli.views import status as status_view
@@ -11,13 +13,17 @@ from cutover_operator.resources.cutover import DeletionCutover
 from cutover_operator.resources.plan import CheckState, Plan
 from cutover_operator.resources.reasons import Reason
 from cutover_operator.resources.signoff import SignoffSpec, SignoffType
-from cutover_operator.resources.status import CutoverStatus, SignoffState, TrackedPod
+from cutover_operator.resources.status import Blocker, CutoverStatus, SignoffState, TrackedPod
 
 # Stopping must work when no plan can be made, and the operator reads no digest on a stop.
 _NO_PLAN = f"sha256:{'0' * 64}"
 _PLAN_WAIT_SECONDS = 30
 _NO_WAIT = 1e-9
 _NEEDS_A_PERSON = (Reason.NODE_LOST, Reason.POD_VANISHED)
+_APPROVAL_MISSING = (Reason.SIGNOFF_MISSING, Reason.SECOND_APPROVER_NEEDED)
+_SIGNABLE = (
+    *_APPROVAL_MISSING, *_NEEDS_A_PERSON, Reason.UNDECLARED_WORKER, Reason.ACTIVE_AFTER_STOP
+)  # fmt: skip
 
 
 def current_plan(
@@ -27,7 +33,7 @@ def current_plan(
     `patience` seconds for the checks.
     """
     polled = session.follow(name, _PLAN_WAIT_SECONDS)
-    if not any(map(status_view.is_current, polled)):
+    if not any(cutover.is_current for cutover in polled):
         raise Failure(f"the operator has not read {name}; does one watch {session.namespace}?")
     for cutover in session.follow(name, patience):
         if not any(each.reason == Reason.PREFLIGHT_RUNNING for each in cutover.status.blockers):
@@ -58,6 +64,8 @@ def approve(
 ) -> None:
     is_approval = kind in (SignoffType.RELEASE, SignoffType.SECURITY)
     cutover, plan = current_plan(session, name, timeout if is_approval else _NO_WAIT)
+    if cutover.status.gated_at:
+        raise Failure(f"nothing was signed: {name} has passed the gate, so it would not count")
     if is_approval:
         require_checked(cutover)
     if digest and digest.removeprefix("sha256:") != plan.terms.digest().removeprefix("sha256:"):
@@ -69,8 +77,17 @@ def approve(
         "pod_name": pod_name,
         "pod_uid": pod.uid if pod else None,
     }
-    spec = SignoffSpec.model_validate(dict(_spec(session, cutover, kind, reason)) | subject)
+    spec = SignoffSpec.model_validate(dict(spec_for(session, cutover, kind, reason)) | subject)
+    if host and not spec.workers and host.lower() not in map(str.lower, plan.terms.external_hosts):
+        raise Failure(
+            f"nothing was signed: {host} is neither in the plan nor in the queue, so it would not "
+            f"count. The plan's hosts: {', '.join(plan.terms.external_hosts) or 'none'}"
+        )
     show(plan_view.render(cutover, plan))
+    if standing := beyond(cutover.status, _APPROVAL_MISSING if is_approval else _SIGNABLE):
+        for blocker in standing:
+            show(status_view.blocker(blocker))
+        print("\nThis sign-off will not clear those. Mending one may change the plan, and void it.")
     print()
     note(f"{spec.signer} {_statement(spec, pod)}")
     if not (yes or confirmed("Sign?")):
@@ -86,8 +103,14 @@ def command(
     gated = cutover.status.gated_at is not None
     if kind is SignoffType.ABORT and gated:
         raise Failure(f"0104 has committed, so old workers cannot return; pause {name} instead")
-    spec = _spec(session, cutover, kind, reason)
+    spec = spec_for(session, cutover, kind, reason)
     _record(session, spec.model_copy(update={"restored": restored or None}), timeout)
+
+
+def beyond(status: CutoverStatus, reasons: Sequence[Reason] = _SIGNABLE) -> list[Blocker]:
+    """What keeps the gate shut whoever signs, and however long they wait."""
+    others = (each for each in status.blockers if each.reason not in reasons)
+    return [each for each in others if not (each.self_clearing or status.gated_at)]
 
 
 def require_checked(cutover: DeletionCutover) -> None:
@@ -125,7 +148,7 @@ def _is_checked(cutover: DeletionCutover) -> bool:
     return states <= {CheckState.PASSED} and (has_begun or bool(states))
 
 
-def _spec(
+def spec_for(
     session: Session,
     cutover: DeletionCutover,
     kind: SignoffType,
@@ -173,6 +196,9 @@ def outcome(status: CutoverStatus, uid: str, signoff: str) -> str | None:
         raise Failure(f"{signoff} does not count: {record.note}")
     if record.state is SignoffState.APPLIED:
         return f"applied: the phase is {status.phase}"
+    alone = (each for each in status.blockers if each.reason == Reason.SECOND_APPROVER_NEEDED)
+    if record.type in (SignoffType.RELEASE, SignoffType.SECURITY) and (both := next(alone, None)):
+        raise Failure(f"{signoff} is recorded, but is no second approval: {both.message}")
     if record.state is SignoffState.COUNTED:
         # An abort that counts is still restoring the old workers.
         return None if record.type is SignoffType.ABORT else "counted"

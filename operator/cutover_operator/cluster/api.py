@@ -19,6 +19,7 @@ _KINDS = BUILT_IN | {
         Kind("HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers"),
         Kind("LimitRange", "v1", "limitranges"),
         Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims"),
+        Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets"),
         Kind("ScaledObject", "keda.sh/v1alpha1", "scaledobjects"),
         Kind("Secret", "v1", "secrets"),
     )
@@ -55,8 +56,16 @@ class Api:
         path = self.path(body["kind"], body["metadata"]["name"], *subresource)
         return self.kube.send("PUT", path, body, query=_SIGNED)
 
-    def patch(self, path: str, body: Json, content_type: str = client.MERGE) -> Json:
-        return self.kube.send("PATCH", path, body, content_type, _SIGNED)
+    def patch(
+        self, path: str, body: Json, content_type: str = client.MERGE, *, dry_run: bool = False
+    ) -> Json:
+        return self.kube.send("PATCH", path, body, content_type, _DRY_RUN if dry_run else _SIGNED)
+
+    def allows(self, verb: str, resource: str, group: str = "") -> bool:
+        asked = {"namespace": self.namespace, "verb": verb, "resource": resource, "group": group}
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        review = self.kube.send("POST", path, {"spec": {"resourceAttributes": asked}})
+        return bool(review["status"]["allowed"])
 
     def delete(self, kind: str, name: str, preconditions: Json | None = None) -> None:
         options = {"preconditions": preconditions, "propagationPolicy": "Background"}

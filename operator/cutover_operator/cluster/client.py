@@ -135,7 +135,7 @@ class Kube:
             message = f"the Kubernetes API did not answer ({type(error).__name__})"
             raise KubeError(0, message) from error
         if response.status >= 400:
-            raise KubeError(response.status, _message(data))
+            raise KubeError(response.status, message_in(data))
         answer: Json = json.loads(data)
         return answer
 
@@ -159,7 +159,7 @@ class Kube:
             query = {**query, "continue": token}
 
 
-def _message(data: bytes) -> str:
+def message_in(data: bytes) -> str:
     try:
         return str(json.loads(data)["message"])
     except (ValueError, KeyError, TypeError):

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cutover_operator import names
-from cutover_operator.cluster import lock, templates
+from cutover_operator.cluster import lock, templates, writes
 from cutover_operator.cluster.api import Api
 from cutover_operator.cluster.client import KubeError
 from cutover_operator.cluster.lock import Lock, Rule
 from cutover_operator.cluster.views import Doubt
 from cutover_operator.resources.base import Json
 from cutover_operator.resources.cutover import DeletionCutover
+from cutover_operator.resources.spec import OldWorkload
 
 # An API server learns of a new lock from its own watch, a moment after the write.
 _CACHE_WAITS = (0.05, 0.1, 0.2, 0.4)
@@ -65,6 +66,16 @@ def try_workers(api: Api, cutover: DeletionCutover) -> str | None:
     name, labels = names.workers_name(cutover.metadata.name), templates.outline(cutover).labels
     pod, deployment = templates.sample_pod(cutover, name, labels), templates.deployment(cutover)
     return _refusal(api, pod) or _refusal(api, deployment)
+
+
+def try_hand_back(api: Api, workload: OldWorkload, claim: str) -> str | None:
+    try:
+        writes.hand_back(api, workload, claim, 1, dry_run=True)
+    except KubeError as error:
+        if error.status in (0, 409):
+            raise
+        return str(error)
+    return None
 
 
 def _try(api: Api, probe: Probe) -> Doubt | None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
+from cutover_operator import names
+from cutover_operator.resources.base import Json
 from cutover_operator.resources.spec import WorkloadRef
 
 _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
@@ -34,6 +36,15 @@ class Kind:
     is_indirect: bool = False
     # It has pods only now and then.
     is_occasional: bool = False
+    # The operator may give its pods other variables.
+    takes_env: bool = True
+
+    def sized(self, replicas: int) -> Json:
+        """The merge patch of a spec that stops it, or starts it again."""
+        if self.stop is Stop.NODE_SELECTOR:
+            selector = {names.NO_NODE_LABEL: None if replicas else "true"}
+            return {"template": {"spec": {"nodeSelector": selector}}}
+        return {"suspend": not replicas} if self.stop is Stop.SUSPEND else {"replicas": replicas}
 
 
 BUILT_IN = {
@@ -48,12 +59,17 @@ BUILT_IN = {
             "CronJob", "batch/v1", "cronjobs", "cj", Stop.SUSPEND,
             named_by="ScheduledBy", is_occasional=True,
         ),
-        Kind("Job", "batch/v1", "jobs", None, Stop.SUSPEND, named_by="In"),
-        Kind("Pod", "v1", "pods", "po", Stop.DELETE, pod_suffix="", named_by="Named"),
+        Kind("Job", "batch/v1", "jobs", None, Stop.SUSPEND, named_by="In", takes_env=False),
+        Kind(
+            "Pod", "v1", "pods", "po", Stop.DELETE,
+            pod_suffix="", named_by="Named", takes_env=False,
+        ),
     )
 }  # fmt: skip
 
 
 def of(ref: WorkloadRef) -> Kind:
     """Any other kind is stopped through its scale subresource."""
-    return BUILT_IN.get(ref.kind) or Kind(ref.kind, ref.api_version or "", plural="")
+    return BUILT_IN.get(ref.kind) or Kind(
+        ref.kind, ref.api_version or "", plural="", takes_env=False
+    )

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from sys import intern
 
@@ -91,6 +92,16 @@ def read_containers(spec: Json) -> tuple[Container, ...]:
         )
         for container in all_containers(spec)
     )
+
+
+def set_env(spec: Json, env: Mapping[str, str], claim: str) -> None:
+    """In the containers that can write the claim, as the lock asks. If none can, in all."""
+    seen = zip(all_containers(spec), read_containers(spec), strict=True)
+    writers = [container for container, view in seen if claim in view.writable_claims]
+    for container in writers or spec["containers"]:
+        others = [each for each in container.get("env", ()) if each["name"] not in env]
+        # First, since a variable may refer to those before it.
+        container["env"] = [{"name": name, "value": value} for name, value in env.items()] + others
 
 
 def all_containers(spec: Json) -> list[Json]:

@@ -12,8 +12,13 @@ from cutover_operator.cluster.api import Api, UnsupportedKind
 from cutover_operator.cluster.client import KubeError
 from cutover_operator.cluster.lock import Lock
 from cutover_operator.cluster.pods import read_pod
-from cutover_operator.cluster.views import Pod, Preflight, Secret, Workers, Workload
-from cutover_operator.cluster.workloads import read_preflight, read_workers, read_workload
+from cutover_operator.cluster.views import Budget, Pod, Preflight, Secret, Workers, Workload
+from cutover_operator.cluster.workloads import (
+    read_preflight,
+    read_workers,
+    read_workload,
+    requirements,
+)
 from cutover_operator.resources.base import Json
 from cutover_operator.resources.cutover import DeletionCutover
 from cutover_operator.resources.signoff import CutoverSignoff
@@ -108,6 +113,14 @@ def workers(api: Api, cutover: str) -> Workers | None:
     if body and not is_made_for(cutover, body):
         raise NameTaken
     return read_workers(body) if body else None
+
+
+def budgets(api: Api, cutover: str) -> list[Budget]:
+    return [
+        Budget(is_made_for(cutover, body), requirements(body["spec"]["selector"]))
+        for body in api.items("PodDisruptionBudget")
+        if "selector" in body["spec"]
+    ]
 
 
 def worker_fault(address: str) -> str | None:

@@ -6,6 +6,7 @@ The client library's own exec drops the impersonation headers, and so would act 
 import json
 import ssl
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from urllib.parse import urlencode
@@ -15,37 +16,45 @@ from websocket import ABNF, WebSocket, WebSocketBadStatusException, WebSocketExc
 
 from cutover_operator import names
 from cutover_operator.cluster.api import Api
+from cutover_operator.cluster.client import KubeError, message_in
 from cutover_operator.errors import Failure
 
 _STDIN, _STDOUT, _STDERR, _STATUS = range(4)
-# The command goes by stdin, because the API's audit log keeps URLs, and it may name a tenant.
-_LAUNCHER = ["python3", "-c", "import json, os; c = json.loads(input()); os.execvp(c[0], c)"]
 
 
 @dataclass(frozen=True)
 class Result:
     exit_code: int
     stdout: str
-    stderr: str
 
 
-def execute(api: Api, pod: str, command: list[str], timeout: float) -> Result:
+def execute(
+    api: Api,
+    pod: str,
+    launcher: list[str],
+    command: list[str],
+    timeout: float,
+    tell: Callable[[str], None],
+) -> Result:
+    """`tell` gets each line of stderr as it comes. `timeout` is the longest silence."""
     channels: defaultdict[int, bytes] = defaultdict(bytes)
     try:
-        with closing(_open(api, pod, timeout)) as socket:
+        with closing(_open(api, pod, launcher, timeout)) as socket:
+            # By stdin, because the API's audit log keeps URLs, and it may name a tenant.
             socket.send_binary(bytes([_STDIN]) + f"{json.dumps(command)}\n".encode())
             while (frame := socket.recv_data())[0] != ABNF.OPCODE_CLOSE:
                 if data := frame[1]:
                     channels[data[0]] += data[1:]
+                *lines, channels[_STDERR] = channels[_STDERR].split(b"\n")
+                for line in lines:
+                    tell(line.decode(errors="replace"))
     except WebSocketBadStatusException as error:
-        status = error.status_code
-        raise Failure(f"exec into pod {pod} was refused with HTTP {status}") from error
+        raise KubeError(error.status_code, message_in(error.resp_body or b"")) from error
     except (WebSocketException, OSError):
         pass  # Whether that matters depends on whether the status had come.
     if not channels[_STATUS]:
         raise Failure(f"lost the connection to pod {pod}; the command may or may not have run")
-    stdout, stderr = (channels[each].decode(errors="replace") for each in (_STDOUT, _STDERR))
-    return Result(_exit_code(channels[_STATUS]), stdout, stderr)
+    return Result(_exit_code(channels[_STATUS]), channels[_STDOUT].decode(errors="replace"))
 
 
 def _exit_code(raw_status: bytes) -> int:
@@ -58,13 +67,13 @@ def _exit_code(raw_status: bytes) -> int:
     raise Failure(status["message"])
 
 
-def _open(api: Api, pod: str, timeout: float) -> WebSocket:
+def _open(api: Api, pod: str, launcher: list[str], timeout: float) -> WebSocket:
     settings = api.kube.settings
     _, url, headers, _, _ = api.kube.client.param_serialize(
         "GET", api.path("Pod", pod, "exec"), auth_settings=["BearerToken"]
     )
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), "true")
-    query = urlencode({"container": names.WORKER_CONTAINER, "command": _LAUNCHER} | streams, True)
+    query = urlencode({"container": names.WORKER_CONTAINER, "command": launcher} | streams, True)
     tls = {
         "cert_reqs": ssl.CERT_REQUIRED if settings.verify_ssl else ssl.CERT_NONE,
         "ca_certs": settings.ssl_ca_cert,

@@ -16,6 +16,10 @@ from cutover_operator.resources.spec import CutoverSpec
 _URL = "DATABASE_URL"
 _ROOT = "ARTIFACT_STORAGE_ROOT"
 _PLACEMENT = ("imagePullSecrets", "nodeSelector", "tolerations")
+_STAYS_DOWN = (
+    "the old workloads will stay down for good. If they also serve webhooks, as BoardReadyOps's "
+    "worker does, pass --hand-back."
+)
 
 # Gives the data of one of the namespace's "secrets" or "configmaps".
 Read = Callable[[str, str], Json]
@@ -29,6 +33,7 @@ class Choices:
     secret: str | None = None
     storage_root: str | None = None
     migration_secret: str | None = None
+    hand_back: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ def draft(api: Api, typed: list[str], choices: Choices) -> tuple[Json, list[str]
     setup = shared_setup(old, choices, read)
     others = [each for each in lookup.writers(api, setup.claim) if str(each.ref) not in by_name]
     manifest = build(api.namespace, old, others, setup, choices)
-    return manifest, cautions(setup, others)
+    return manifest, cautions(setup, others) + [_STAYS_DOWN] * (not choices.hand_back)
 
 
 def shared_setup(old: list[Workload], choices: Choices, read: Read) -> Setup:
@@ -78,7 +83,7 @@ def build(
             "otherWriters": [each.ref.to_json() for each in others],
         },
         "oldWorkers": {
-            "workloads": [each.ref.to_json() for each in old],
+            "workloads": [each.ref.to_json() | _exception(choices) for each in old],
             "externalHosts": list(dict.fromkeys(choices.hosts)),
         },
         "newWorkers": {"image": choices.image, "replicas": 2}
@@ -102,6 +107,11 @@ def cautions(setup: Setup, others: list[Workload]) -> list[str]:
     if "runAsUser" not in _identity(setup):
         found.append("the old worker's uid is its image's. The new workers will run as 1000.")
     return found
+
+
+def _exception(choices: Choices) -> Json:
+    """With a blank root the old worker takes no deletion job."""
+    return {"allowWithEnv": {_ROOT: ""}} if choices.hand_back else {}
 
 
 def _setup(workload: Workload, choices: Choices, read: Read) -> Setup:

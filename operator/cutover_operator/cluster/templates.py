@@ -10,13 +10,14 @@ from cutover_operator.resources.base import Json
 from cutover_operator.resources.cutover import DeletionCutover
 from cutover_operator.resources.spec import PodTemplate, SecretKeyRef
 
-_VOLUME = "artifacts"
+VOLUME = "artifacts"
 # The image's group, and that of the Node image which the old workers are built on.
 _GID = 1000
 _DRAIN_SECONDS = 60
 # How long the network may wait for a sidecar.
 _SIDECAR_SECONDS = 30
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 
 
@@ -94,6 +95,23 @@ def deployment(cutover: DeletionCutover, login: str = "") -> Json:
     revision = workers_revision(cutover, login)
     metadata = _metadata(cutover, names.workers_name(name), template, revision)
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
+
+
+def budget(cutover: DeletionCutover) -> Json:
+    labels = names.pod_labels(cutover.metadata.name, "worker")
+    metadata = {
+        "name": names.workers_name(cutover.metadata.name),
+        "labels": labels,
+        "ownerReferences": [owner_reference(cutover)],
+    }
+    spec = {
+        "selector": {"matchLabels": labels},
+        "maxUnavailable": 1,
+        # An outage of the database makes every worker unready, and must not stall a drain.
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",
+    }
+    kind = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
+    return kind | {"metadata": metadata, "spec": spec}
 
 
 def preflight_job(cutover: DeletionCutover, node: str | None, login: str = "") -> Json:
@@ -188,7 +206,7 @@ def _defaults(cutover: DeletionCutover) -> Json:
             "readOnlyRootFilesystem": True,
             "capabilities": {"drop": ["ALL"]},
         },
-        "volumeMounts": [{"name": _VOLUME, "mountPath": names.STORAGE_ROOT}],
+        "volumeMounts": [{"name": VOLUME, "mountPath": names.STORAGE_ROOT}],
     }
     return {
         "metadata": {"labels": {"app.kubernetes.io/name": "unlink-worker"}},
@@ -200,15 +218,20 @@ def _defaults(cutover: DeletionCutover) -> Json:
             # No user: the image has one, and some clusters assign their own.
             "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [container],
-            "volumes": [{"name": _VOLUME, "persistentVolumeClaim": claim}],
-            "affinity": _beside(cutover.status.colocate_with),
+            "volumes": [{"name": VOLUME, "persistentVolumeClaim": claim}],
+            "affinity": _affinity(cutover),
         },
     }
 
 
-def _beside(labels: dict[str, str] | None) -> Json:
+def _affinity(cutover: DeletionCutover) -> Json:
+    """Beside whoever keeps a volume on its one node. With any other volume, apart if they can."""
+    peers = cutover.status.colocate_with
+    labels = peers or names.pod_labels(cutover.metadata.name, "worker")
     term = {"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"}
-    return {"podAffinity": {_REQUIRED: [term]}} if labels else {}
+    if peers:
+        return {"podAffinity": {_REQUIRED: [term]}}
+    return {"podAntiAffinity": {_PREFERRED: [{"weight": 100, "podAffinityTerm": term}]}}
 
 
 def _env(cutover: DeletionCutover) -> list[Json]:

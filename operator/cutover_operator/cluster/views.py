@@ -93,6 +93,15 @@ class Workers:
     rolled_out: bool
     trouble: str | None = None
     """What stops its rollout, in Kubernetes' words."""
+    pods: int = 0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A PodDisruptionBudget. An empty selector covers every pod."""
+
+    is_ours: bool
+    selector: Sequence[Requirement]
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,7 @@ def read_workers(body: Json) -> Workers:
         updated=updated,
         rolled_out=seen and desired == ready == updated == status.get("replicas", 0),
         trouble=troubles.get("ReplicaFailure") or troubles.get("Progressing"),
+        pods=status.get("replicas", 0),
     )
 
 
@@ -135,6 +136,10 @@ def _selector(kind: Kind, spec: Json, labels: Json, scale: Json | None) -> list[
         selector = {"matchLabels": own}
     elif selector.keys().isdisjoint({"matchLabels", "matchExpressions"}):
         selector = {"matchLabels": selector}
+    return requirements(selector)
+
+
+def requirements(selector: Json) -> list[Requirement]:
     return [
         Requirement(key=key, operator="In", values=[value])
         for key, value in selector.get("matchLabels", {}).items()

@@ -5,16 +5,18 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from cutover_operator import names
-from cutover_operator.cluster import client, kinds, templates
+from cutover_operator.cluster import client, kinds, templates, toolbox
 from cutover_operator.cluster.api import Api
 from cutover_operator.cluster.client import KubeError
 from cutover_operator.cluster.kinds import Stop
 from cutover_operator.cluster.lock import Lock
+from cutover_operator.cluster.pods import set_env
 from cutover_operator.cluster.reads import is_made_for
-from cutover_operator.resources.base import Json, Metadata
+from cutover_operator.cluster.workloads import template_of
+from cutover_operator.resources.base import Metadata
 from cutover_operator.resources.cutover import DeletionCutover
-from cutover_operator.resources.signoff import SignoffSpec
-from cutover_operator.resources.spec import WorkloadRef
+from cutover_operator.resources.signoff import CutoverSignoff, SignoffSpec
+from cutover_operator.resources.spec import OldWorkload, WorkloadRef
 from cutover_operator.resources.status import CutoverStatus
 
 
@@ -40,29 +42,38 @@ def set_finalizer(api: Api, cutover: DeletionCutover, present: bool) -> None:
 
 def set_pod_finalizer(api: Api, name: str, uid: str, finalizer: str, *, present: bool) -> None:
     field = "finalizers" if present else "$deleteFromPrimitiveList/finalizers"
-    with _unless_pod_moved_on():
+    with _unless_done():
         patch = {"metadata": {"uid": uid, field: [finalizer]}}
         api.patch(api.path("Pod", name), patch, client.STRATEGIC)
 
 
 def delete_pod(api: Api, name: str, uid: str) -> None:
     """With the pod's own grace period: the operator never forces one."""
-    with _unless_pod_moved_on():
+    with _unless_done():
         api.delete("Pod", name, {"uid": uid})
 
 
 def scale(api: Api, workload: WorkloadRef, replicas: int, version: str) -> None:
     path = api.workload_path(workload)
-    spec: Json
-    match kinds.of(workload).stop:
-        case Stop.NODE_SELECTOR:
-            selector = {names.NO_NODE_LABEL: None if replicas else "true"}
-            spec = {"template": {"spec": {"nodeSelector": selector}}}
-        case Stop.SUSPEND:
-            spec = {"suspend": not replicas}
-        case _:
-            path, spec = f"{path}/scale", {"replicas": replicas}
+    if kinds.of(workload).stop is Stop.SCALE:
+        path += "/scale"
+    spec = kinds.of(workload).sized(replicas)
     api.patch(path, {"metadata": {"resourceVersion": version}, "spec": spec})
+
+
+def hand_back(
+    api: Api, workload: OldWorkload, claim: str, replicas: int, *, dry_run: bool = False
+) -> None:
+    """The variables and the count go in one write, so that no pod is asked for without them."""
+    body = api.kube.send("GET", path := api.workload_path(workload))
+    pod = template_of(workload, body)["spec"]
+    set_env(pod, workload.allow_with_env or {}, claim)
+    if kinds.of(workload).stop is not Stop.NODE_SELECTOR:
+        body["spec"] |= kinds.of(workload).sized(replicas)
+    elif replicas:
+        pod.get("nodeSelector", {})[names.NO_NODE_LABEL] = None
+    version = {"resourceVersion": body["metadata"]["resourceVersion"]}
+    api.patch(path, {"metadata": version, "spec": body["spec"]}, dry_run=dry_run)
 
 
 def nudge(api: Api, workload: WorkloadRef) -> None:
@@ -102,6 +113,25 @@ def put_workers(api: Api, cutover: DeletionCutover, login: str) -> None:
     api.replace(body | {"metadata": theirs | metadata | merged})
 
 
+def set_budget(api: Api, cutover: DeletionCutover, present: bool) -> None:
+    body = templates.budget(cutover)
+    with _unless_done():
+        api.create(body) if present else api.delete(body["kind"], body["metadata"]["name"])
+
+
+def open_desk(
+    api: Api, cutover: DeletionCutover, request: CutoverSignoff, node: str | None
+) -> None:
+    with _unless_done():
+        api.create(toolbox.desk(cutover, request, node))
+
+
+def close_desk(api: Api, name: str, uid: str) -> None:
+    """The request owns the pod."""
+    with _unless_done():
+        api.delete("CutoverSignoff", name, {"uid": uid})
+
+
 def sign(api: Api, spec: SignoffSpec) -> Metadata:
     body = {
         "apiVersion": names.API_VERSION,
@@ -137,8 +167,8 @@ def post_event(api: Api, cutover: DeletionCutover, kind: str, reason: str, messa
 
 
 @contextmanager
-def _unless_pod_moved_on() -> Iterator[None]:
-    """It is gone, replaced or already being deleted. The next list shows which."""
+def _unless_done() -> Iterator[None]:
+    """It is there already, gone, replaced or being deleted. The next list shows which."""
     try:
         yield
     except KubeError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
 
@@ -12,11 +13,13 @@ from cutover_operator.cluster.client import KubeError
 from cutover_operator.controller.logins import Logins
 from cutover_operator.controller.preparation import Preparation, StillPreparing
 from cutover_operator.decision import actions as do
+from cutover_operator.decision import evidence
 from cutover_operator.decision.blockers import Blockers
 from cutover_operator.decision.decide import Decision
 from cutover_operator.decision.world import Failure
 from cutover_operator.resources.cutover import DeletionCutover
 from fence_db.errors import DatabaseError
+from fence_db.facts import Report
 from fence_db.install import cutover as protocol
 
 _AT_ONCE = 8
@@ -52,7 +55,7 @@ class Actor:
     def _try(self, cutover: DeletionCutover, action: do.Action) -> do.Action | Failure:
         try:
             if isinstance(action, do.DatabaseAction):
-                self._in_database(action)
+                self._in_database(cutover, action)
             else:
                 self._in_cluster(cutover, action)
         except DatabaseError as error:
@@ -64,24 +67,26 @@ class Actor:
             return Failure(action, self._say.kubernetes_refused(target, str(error)))
         return action
 
-    def _in_database(self, action: do.DatabaseAction) -> None:
+    def _in_database(self, cutover: DeletionCutover, action: do.DatabaseAction) -> None:
         database = self._logins.owner
         assert database
         match action:
             case do.Prepare():
                 self.preparation.run(database, action)
             case do.Gate(ticket, stopped):
-                protocol.gate(database, ticket, stopped)
+                protocol.gate(database, ticket, stopped, _report(cutover))
+            case do.Record(ticket):
+                protocol.record(database, ticket, _report(cutover))
             case do.Abort(ticket):
                 self.preparation.cancel()
                 protocol.abort(database, ticket)
             case do.Release(ticket):
                 self.preparation.cancel()
                 protocol.release(database, ticket)
-            case do.Pause(ticket, by):
-                protocol.pause(database, ticket, by)
-            case do.Resume(ticket, by, restored):
-                protocol.resume(database, ticket, by, restored=restored)
+            case do.Pause(ticket, by, reason):
+                protocol.pause(database, ticket, by, reason)
+            case do.Resume(ticket, by, restored, reason):
+                protocol.resume(database, ticket, by, reason, restored=restored)
 
     def _in_cluster(self, cutover: DeletionCutover, action: do.Action) -> None:
         api, finalizer = self._api, names.proof_finalizer(cutover.metadata.uid)
@@ -96,6 +101,8 @@ class Actor:
                 writes.delete_pod(api, name, uid)
             case do.Scale(workload, replicas, version):
                 writes.scale(api, workload, replicas, version)
+            case do.HandBack(workload, replicas):
+                writes.hand_back(api, workload, cutover.spec.storage.claim_name, replicas)
             case do.Nudge(workload):
                 writes.nudge(api, workload)
             case do.WriteLock(lock):
@@ -108,6 +115,16 @@ class Actor:
                 writes.delete_preflight(api, cutover, uid)
             case do.ApplyWorkers(login):
                 writes.put_workers(api, cutover, login)
+            case do.SetBudget(present):
+                writes.set_budget(api, cutover, present)
+            case do.OpenDesk(request, node):
+                writes.open_desk(api, cutover, request, node)
+            case do.CloseDesk(name, uid):
+                writes.close_desk(api, name, uid)
+
+
+def _report(cutover: DeletionCutover) -> Report:
+    return evidence.for_database(cutover, datetime.now(UTC))
 
 
 def _target(cutover: DeletionCutover, action: do.Action) -> str:
@@ -115,7 +132,7 @@ def _target(cutover: DeletionCutover, action: do.Action) -> str:
     match action:
         case do.KeepPod() | do.ReleasePod() | do.DeletePod():
             return f"Pod/{action.name}"
-        case do.Scale(workload) | do.Nudge(workload):
+        case do.Scale(workload) | do.HandBack(workload) | do.Nudge(workload):
             return str(workload)
         case do.WriteLock(lock) | do.DeleteLock(lock):
             return f"LimitRange/{lock.name}"
@@ -123,5 +140,9 @@ def _target(cutover: DeletionCutover, action: do.Action) -> str:
             return f"Job/{names.preflight_name(name)}"
         case do.ApplyWorkers():
             return f"Deployment/{names.workers_name(name)}"
+        case do.SetBudget():
+            return f"PodDisruptionBudget/{names.workers_name(name)}"
+        case do.OpenDesk(request):
+            return f"Pod/{request.metadata.name}"
         case _:
             return f"DeletionCutover/{name}"

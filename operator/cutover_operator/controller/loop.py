@@ -38,6 +38,7 @@ _FIRST_RETRY_SECONDS = 0.05
 _REUSE_SECONDS = 5.0
 _STUCK_SECONDS = 300.0
 _WAITING_FOR_PEOPLE = (Reason.SIGNOFF_MISSING, Reason.DELETION_PAUSED)
+_CHANGES_PODS = do.PodAction | do.OpenDesk
 _SEEN_BY_WATCH = (do.KeepPod, do.DeletePod, do.ReleasePod, do.Scale, do.Nudge, do.RunPreflight)
 
 
@@ -151,7 +152,7 @@ class Loop(threading.Thread):
     def _pods_age(self, status: CutoverStatus, news: set[News]) -> float:
         """Where no proof rests on it, an earlier list will do until the watch says otherwise."""
         quiet = News.PODS not in news if status.gated_at else not (news or status.database_identity)
-        if not quiet or any(isinstance(action, do.PodAction) for action in self._last_actions):
+        if not quiet or any(isinstance(action, _CHANGES_PODS) for action in self._last_actions):
             return 0
         return _RELIST_SECONDS if _is_resting(status) else _RESTING_SECONDS
 

@@ -1,6 +1,7 @@
 """Reads a cutover's world. Whatever cannot be read raises, or becomes a finding."""
 
-from collections.abc import Callable, Hashable
+import os
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -9,7 +10,7 @@ from typing import TypeVar
 from cutover_operator.cluster import dry_runs, lock, reads, templates
 from cutover_operator.cluster.api import Api, UnsupportedKind
 from cutover_operator.cluster.client import KubeError
-from cutover_operator.cluster.views import Doubt, Preflight, Workers, Workload
+from cutover_operator.cluster.views import Budget, Doubt, Preflight, Workers, Workload
 from cutover_operator.controller.cache import FOR_EVER, Cache
 from cutover_operator.controller.logins import Logins
 from cutover_operator.decision import matching, planning
@@ -28,6 +29,8 @@ _RETRY_SECONDS = 15
 _LOCK_PROOF_SECONDS = 15
 # A worker that has just started is not ready for no reason of its own.
 _WARM_UP = timedelta(seconds=10)
+# The chart sets it.
+_OWN_IMAGE = "OPERATOR_IMAGE"
 
 T = TypeVar("T")
 
@@ -50,14 +53,14 @@ class Observer:
             _now(), cutover, self._migrations, self._two_people, lock=reads.lock_of(self._api, name)
         )
         findings = self._logins.refresh(cutover.spec.database)
-        world = replace(world, login=self._logins.digest)
+        world = replace(world, login=self._logins.digest, own_image=os.environ.get(_OWN_IMAGE))
         if cutover.metadata.deletion_timestamp:
             return world
         signoffs = reads.signoffs(self._api, name)
         # After the sign-offs were read, so that it speaks for the time of the newest.
         uids = frozenset(signoff.metadata.uid for signoff in signoffs)
         guard_doubt = self._while_fine(world, "guard", partial(dry_runs.try_guard, self._api), uids)
-        return replace(
+        world = replace(
             world,
             signoffs=signoffs,
             guard_doubt=guard_doubt,
@@ -67,8 +70,9 @@ class Observer:
             neighbours=self._neighbours(world, findings),
             preflight=self._preflight(world),
             workers=self._workers(world, findings),
-            findings=findings,
         )
+        findings += self._refused_hand_backs(world)
+        return replace(world, budgets=self._budgets(world, findings), findings=findings)
 
     def complete(self, world: World, pods_age: float) -> World:
         """Adds the pods, from a list at most that old, and then the database."""
@@ -161,6 +165,28 @@ class Observer:
         except reads.NameTaken:
             findings.append(self._say.workers_refused("another Deployment has that name"))
             return None
+
+    def _budgets(self, world: World, findings: list[Blocker]) -> list[Budget] | None:
+        """Not before the workers are up, so that deletion is down no longer for it."""
+        if not (world.workers and world.workers.ready and world.status.gated_at):
+            return None
+        try:
+            return self._cache.recall(
+                (world.name, "budgets"),
+                partial(reads.budgets, self._api, world.name),
+                lambda found: 0 if planning.budget_is_due(world, found) else 2 * _RECENT_SECONDS,
+                world.cutover.metadata.uid,
+            )
+        except KubeError as error:
+            findings.append(self._forbidden(f"Namespace/{self._api.namespace}", error))
+            return None
+
+    def _refused_hand_backs(self, world: World) -> Iterator[Blocker]:
+        for planned in () if world.status.locked_at else world.old_workloads:
+            if planned.hand_back and str(planned) in world.workloads:
+                ask = partial(dry_runs.try_hand_back, self._api, planned, world.claim)
+                if why := self._while_fine(world, str(planned), ask, world.status.plan_digest):
+                    yield self._say.kubernetes_refused(str(planned), why)
 
     def _worker_fault(self, world: World) -> str | None:
         for pod in planning.new_workers(world):

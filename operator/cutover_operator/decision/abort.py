@@ -55,6 +55,7 @@ def restored(world: World) -> Result:
             "preflight_passed": None,
             "locked_at": None,
             "gate_sent": False,
+            "toolbox_image": None,
         }
     )
 

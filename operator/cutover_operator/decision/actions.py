@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from cutover_operator.cluster.lock import Lock
-from cutover_operator.resources.spec import WorkloadRef
+from cutover_operator.resources.signoff import CutoverSignoff
+from cutover_operator.resources.spec import OldWorkload, WorkloadRef
 from fence_db.facts import StoppedWorker, Ticket
 
 
@@ -38,6 +39,12 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class HandBack:
+    workload: OldWorkload
+    replicas: int
+
+
+@dataclass(frozen=True)
 class Nudge:
     workload: WorkloadRef
 
@@ -69,6 +76,23 @@ class ApplyWorkers:
 
 
 @dataclass(frozen=True)
+class SetBudget:
+    present: bool
+
+
+@dataclass(frozen=True)
+class OpenDesk:
+    request: CutoverSignoff
+    node: str | None
+
+
+@dataclass(frozen=True)
+class CloseDesk:
+    name: str
+    uid: str
+
+
+@dataclass(frozen=True)
 class Prepare:
     ticket: Ticket
     replacing: str | None = None
@@ -78,6 +102,13 @@ class Prepare:
 class Gate:
     ticket: Ticket
     stopped: tuple[StoppedWorker, ...]
+
+
+@dataclass(frozen=True)
+class Record:
+    """The workers' image, and the evidence report if the gate has stored none."""
+
+    ticket: Ticket
 
 
 @dataclass(frozen=True)
@@ -94,6 +125,7 @@ class Release:
 class Pause:
     ticket: Ticket
     by: str
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -101,19 +133,24 @@ class Resume:
     ticket: Ticket
     by: str
     restored: bool
+    reason: str | None = None
 
 
 PodAction = KeepPod | ReleasePod | DeletePod
-DatabaseAction = Prepare | Gate | Abort | Release | Pause | Resume
+DatabaseAction = Prepare | Gate | Record | Abort | Release | Pause | Resume
 Action = (
     SetFinalizer
     | PodAction
     | Scale
+    | HandBack
     | Nudge
     | WriteLock
     | DeleteLock
     | RunPreflight
     | DeletePreflight
     | ApplyWorkers
+    | SetBudget
+    | OpenDesk
+    | CloseDesk
     | DatabaseAction
 )

@@ -1,13 +1,14 @@
 """The stages from the gate on, in the order of `stages.AFTER_GATE`."""
 
 from cutover_operator.cluster import templates
-from cutover_operator.decision import planning, proofs, signoffs
-from cutover_operator.decision.actions import ApplyWorkers, Pause, Prepare, Resume
+from cutover_operator.decision import hand_back, planning, proofs, signoffs
+from cutover_operator.decision.actions import Action, ApplyWorkers, Pause, Prepare, Record, Resume
 from cutover_operator.decision.results import Acting, Done, Result, Waiting, unless
 from cutover_operator.decision.world import World
 from cutover_operator.resources.reasons import Reason
 from cutover_operator.resources.signoff import SignoffType
 from cutover_operator.resources.status import Blocker, Notes, Phase, SignoffState
+from fence_db.facts import PauseNote
 
 
 def has_passed(world: World) -> bool:
@@ -53,8 +54,9 @@ def steered(world: World) -> Result:
     state, note = SignoffState.APPLIED, None
     restored = any(s.spec.restored for s in world.signoffs if s.metadata.uid == switch.uid)
     if switch.type == SignoffType.PAUSE:
-        pause = Pause(ticket, switch.signer)
-        if database.paused != "requested" and pause not in world.done:
+        pause, said = Pause(ticket, switch.signer, switch.reason), database.last_pause
+        is_recorded = said == PauseNote(switch.signer, switch.reason)
+        if not (database.paused == "requested" and is_recorded) and pause not in world.done:
             return Acting([pause], notes=notes)
     elif is_news and database.paused in ("restored", "drift"):
         state = SignoffState.IGNORED
@@ -64,7 +66,8 @@ def steered(world: World) -> Result:
         note = "The database was restored, and may have lost holds. Check, and pass --restored."
     elif database.paused:
         repair = [Prepare(ticket)] if database.paused == "drift" else []
-        return Acting([*repair, Resume(ticket, switch.signer, restored)], notes=notes)
+        resume = Resume(ticket, switch.signer, restored, switch.reason)
+        return Acting([*repair, resume], notes=notes)
     notes["signoffs"] = signoffs.marked(world.status.signoffs, [switch], state, note)
     return Done(notes)
 
@@ -79,15 +82,28 @@ def upgraded(world: World) -> Result:
     prepare = Prepare(ticket)
     if database.outdated or not (world.status.prepared or prepare in world.done):
         return Acting([prepare], [world.say.database_upgrading(world.secret)], {"prepared": False})
-    return Done({"prepared": True})
+    if world.status.prepared:
+        return Done()
+    # Until new workers run, only the operator's own release is known to suit the new schema.
+    return Done({"prepared": True, "toolbox_image": world.own_image})
 
 
 def running(world: World) -> Result:
     blockers = not_running(world)
     may_change = not (world.findings or planning.conflicts_with_new_workers(world))
-    if may_change and not _workers_are_current(world):
-        return Acting([ApplyWorkers(world.login)], blockers)
-    return unless(blockers)
+    assert world.database
+    assert world.stored_ticket
+    image, actions = world.spec.new_workers.image, list[Action]()
+    # First, so that no image runs without a record.
+    if world.database.recorded_image != image:
+        actions.append(Record(world.stored_ticket))
+    if not _workers_are_current(world):
+        actions.append(ApplyWorkers(world.login))
+    if may_change and actions:
+        return Acting(actions, blockers)
+    if blockers:
+        return Waiting(blockers)
+    return Done({"toolbox_image": image} if world.workers and world.workers.ready else {})
 
 
 def not_running(world: World) -> list[Blocker]:
@@ -108,14 +124,15 @@ def deleting(world: World) -> Result:
 
 def not_deleting(world: World) -> list[Blocker]:
     blockers = [world.say.pod_returned(pod.name) for pod in proofs.returned(world)]
+    blockers += hand_back.blockers(world)
     if not world.spec.new_workers.replicas:
         blockers.append(world.say.no_workers())
     if not (world.database and world.stored_ticket):
         return blockers
     if world.database.problems:
         return _schema_problems(world) + blockers
-    paused = world.database.paused
-    return [world.say.deletion_paused(paused), *blockers] if paused else blockers
+    paused, note = world.database.paused, world.database.last_pause
+    return [world.say.deletion_paused(paused, note), *blockers] if paused else blockers
 
 
 def _workers_are_current(world: World) -> bool:

@@ -145,7 +145,7 @@ def gated(world: World) -> Result:
     if not signoffs.pending_switch(world.status.signoffs):
         actions.append(ApplyWorkers(world.login))
     actions.append(WriteLock(matching.lock_for(world, gated=True)))
-    return Acting(actions, notes={"gate_sent": True})
+    return Acting(actions, notes={"gate_sent": True, "toolbox_image": world.plan.terms.new_image})
 
 
 def _may_take_over(world: World) -> bool:

@@ -2,12 +2,36 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
 
 from cutover_operator import names
+from cutover_operator.cluster import kinds
+from cutover_operator.resources.plan import PlannedWorkload
 from cutover_operator.resources.reasons import Reason
-from cutover_operator.resources.spec import SecretKeyRef
+from cutover_operator.resources.spec import SecretKeyRef, WorkloadRef
 from cutover_operator.resources.status import Blocker, TrackedPod
+from fence_db.facts import PauseNote
+from fence_db.markdown import instant
+
+
+class Role(StrEnum):
+    """Who may run a command. docs/security.md has their rights."""
+
+    VIEWER = "viewer"
+    AUTHOR = "author"
+    RELEASE = "release-approver"
+    SECURITY = "security-approver"
+    RESPONDER = "responder"
+    CLUSTER_ADMIN = "cluster-admin"
+
+
+class Advice(NamedTuple):
+    role: Role
+    command: str
 
 
 @dataclass(frozen=True)
@@ -16,15 +40,15 @@ class Blockers:
     cutover: str
 
     def secret_missing(self, ref: SecretKeyRef, exists: bool) -> Blocker:
-        value = f"{ref.key}=VALUE"
-        patch = json.dumps({"stringData": {ref.key: "VALUE"}})
+        """The value comes from a file, so that no password lands in a shell's history."""
+        source = f"--from-file={ref.key}=FILE"
         return _blocker(
             Reason.SECRET_MISSING,
             f"Secret/{ref.name}",
             f"has no text under the key {ref.key}" if exists else "does not exist",
-            self._kubectl("patch", "secret", ref.name, "-p", patch)
+            self._kubectl("edit", "secret", ref.name)
             if exists
-            else self._kubectl("create", "secret", "generic", ref.name, "--from-literal", value),
+            else self._kubectl("create", "secret", "generic", ref.name, source),
         )
 
     def claim_missing(self, claim: str) -> Blocker:
@@ -63,7 +87,7 @@ class Blockers:
     def database(self, reason: Reason, secret: str, why: str) -> Blocker:
         command = self._kubectl("edit", "secret", secret)
         if reason != Reason.DATABASE_UNAVAILABLE:
-            command = self._plugin("status", "--watch")
+            command = self._plugin("status", role=Role.VIEWER)
         return _blocker(
             reason,
             f"Secret/{secret}",
@@ -104,7 +128,9 @@ class Blockers:
             f"found active holds that name no account, and so protect nothing: {count}. "
             "Compare legal_holds.tenant_id with installations.account_login, and correct them"
         )
-        return _blocker(Reason.UNMATCHED_HOLDS, self._self, text, self._plugin("plan"))
+        return _blocker(
+            Reason.UNMATCHED_HOLDS, self._self, text, self._plugin("plan", role=Role.VIEWER)
+        )
 
     def undeclared_writer(self, ref: str, workload: str, claim: str) -> Blocker:
         kind, _, name = workload.partition("/")
@@ -132,17 +158,18 @@ class Blockers:
         return _blocker(Reason.ACTIVE_AFTER_STOP, runs_on, text, command)
 
     def policy_not_enforced(self, policy: str, why: str, *, self_clearing: bool) -> Blocker:
+        policies = "validatingadmissionpolicies,validatingadmissionpolicybindings"
         return _blocker(
             Reason.POLICY_NOT_ENFORCED,
             f"ValidatingAdmissionPolicy/{policy}",
             f"is not seen to work in this namespace: {why.rstrip('.')}. The chart installs it",
-            "kubectl get validatingadmissionpolicies,validatingadmissionpolicybindings",
+            Advice(Role.CLUSTER_ADMIN, f"kubectl get {policies}"),
             self_clearing=self_clearing,
         )
 
     def signoff_missing(self, kind: str) -> Blocker:
         text = "is needed for this plan and attempt"
-        command = self._plugin("sign", kind.lower())
+        command = self._plugin("sign", kind.lower(), role=Role[kind.upper()])
         return _blocker(Reason.SIGNOFF_MISSING, f"CutoverSignoff/{kind}", text, command)
 
     def host_signoff_missing(self, host: str) -> Blocker:
@@ -151,7 +178,7 @@ class Blockers:
 
     def second_approver_needed(self, signer: str) -> Blocker:
         text = "signed both Release and Security. Someone else must sign one of them"
-        command = self._plugin("sign", "security")
+        command = self._plugin("sign", "security", role=Role.SECURITY)
         return _blocker(Reason.SECOND_APPROVER_NEEDED, f"User/{signer}", text, command)
 
     def preflight_running(self) -> Blocker:
@@ -203,16 +230,17 @@ class Blockers:
         return _blocker(Reason.WORKLOAD_NOT_RESTORED, ref, text, command, self_clearing=True)
 
     def no_workers(self) -> Blocker:
-        text = "has no replicas, so nothing is deleted. Raise spec.newWorkers.replicas"
-        return _blocker(Reason.WORKERS_NOT_READY, self._workers, text, self._edit)
+        text = "has no replicas, so nothing is deleted"
+        command = self._kubectl("scale", f"cutover/{self.cutover}", "--replicas=2")
+        return _blocker(Reason.WORKERS_NOT_READY, self._workers, text, command)
 
     def workers_not_ready(self, trouble: str | None) -> Blocker:
-        selector = f"{names.CUTOVER_LABEL}={self.cutover}"
+        selector = names.workers_selector(self.cutover)
         return _blocker(
             Reason.WORKERS_NOT_READY,
             self._workers,
             f"is not ready: {trouble}" if trouble else "is rolling out",
-            self._kubectl("describe", "pods", "-l", selector),
+            self._kubectl("describe", "pods", "-l", selector, role=Role.RESPONDER),
             self_clearing=trouble is None,
         )
 
@@ -220,10 +248,12 @@ class Blockers:
         text = f"could not be read or changed: {why}"
         return _blocker(Reason.KUBERNETES_REFUSED, ref, text, self._kubectl("get", ref.lower()))
 
-    def deletion_paused(self, cause: str) -> Blocker:
+    def deletion_paused(self, cause: str, note: PauseNote | None) -> Blocker:
+        asked = f"{note.by} paused it: {note.reason or 'no reason given'}" if note else None
         why = {
-            "requested": "someone asked for it",
-            "restored": "the database was restored or promoted, and may have lost holds or fences",
+            "requested": asked or "someone asked for it",
+            "restored": "the database was restored or promoted, and may have lost holds or fences. "
+            "Check them as the runbook's DeletionPaused says, before you resume",
             "drift": "the database's guards were changed",
         }.get(cause, cause)
         command = self._plugin(
@@ -231,28 +261,71 @@ class Blockers:
         )
         return _blocker(Reason.DELETION_PAUSED, self._self, f"deletes nothing: {why}", command)
 
-    def workload_returning(self, ref: str, manager: str | None) -> Blocker:
+    def fence_unresolved(self, since: datetime) -> Blocker:
+        text = (
+            f"has a fence that is unresolved since {instant(since)}, as after a worker's crash. "
+            "Until it is settled, its job waits and its tenant's holds are refused"
+        )
+        return _blocker(Reason.FENCE_UNRESOLVED, self._self, text, self._plugin("fences list"))
+
+    def tenants_paused(self, count: int) -> Blocker:
+        text = (
+            f"has stopped deleting for tenants whose hold was refused, or may have been lost in a "
+            f"crash: {count}. See the runbook's LegalHoldRefused"
+        )
+        return _blocker(Reason.TENANTS_PAUSED, self._self, text, self._plugin("hold list"))
+
+    def dead_letters(self, count: int) -> Blocker:
+        text = f"has given up on jobs, whose files are still there: {count}"
+        return _blocker(Reason.DEAD_LETTERS, self._self, text, self._plugin("jobs list"))
+
+    def not_handed_back(self, workload: PlannedWorkload) -> Blocker:
+        text = "has no ready pod with the allowWithEnv variables yet, so its other work is down"
+        command = self._kubectl("describe", str(workload))
+        return _blocker(
+            Reason.WORKLOAD_NOT_HANDED_BACK, str(workload), text, command, self_clearing=True
+        )
+
+    def hand_back_yourself(self, workload: PlannedWorkload, replicas: int) -> Blocker:
+        text = (
+            "is still stopped, and its other work with it. Give its pods the allowWithEnv "
+            f"variables, and scale it to {replicas}"
+        )
+        command = self._kubectl("edit", str(workload))
+        return _blocker(Reason.WORKLOAD_NOT_HANDED_BACK, str(workload), text, command)
+
+    def workload_returning(
+        self, ref: str, manager: str | None, env: Mapping[str, str] | None
+    ) -> Blocker:
+        """It may serve other work, so the command never deletes it."""
+        kind = kinds.of(WorkloadRef(kind=ref.partition("/")[0], name=ref.partition("/")[2]))
+        if env and kind.takes_env:
+            command = self._kubectl("set", "env", ref, *(f"{k}={v}" for k, v in env.items()))
+        elif env:
+            command = self._kubectl("edit", ref)
+        elif kind.stop is kinds.Stop.SCALE:
+            command = self._kubectl("scale", ref, "--replicas=0")
+        else:
+            stop = json.dumps({"spec": kind.sized(0)})
+            command = self._kubectl("patch", ref, "--type", "merge", "-p", stop)
+        mend = "Give it the allowWithEnv variables" if env else "Stop it"
         text = (
             f"wants old pods, which the lock denies. It was last set by {manager or 'someone'}. "
-            "Remove it from what that applies"
+            f"{mend}, here and in whatever applies it"
         )
-        # A StatefulSet may own the claims that were made for it.
-        keep = ["--cascade=orphan"] if ref.startswith("StatefulSet/") else []
-        command = self._kubectl("delete", ref, *keep)
         return _blocker(Reason.OLD_WORKER_RETURNING, ref, text, command)
 
     def pod_returned(self, pod: str) -> Blocker:
         text = "is an old worker that got past the lock. The database gives it no job"
-        command = self._kubectl("delete", "pod", pod)
+        command = self._kubectl("delete", "pod", pod, role=Role.RESPONDER)
         return _blocker(Reason.OLD_WORKER_RETURNING, f"Pod/{pod}", text, command)
 
     def plan_frozen(self) -> Blocker:
         text = (
-            "keeps the spec.oldWorkers that was approved. To change it, delete the cutover and "
-            "create it again: it adopts the database after new sign-offs"
+            "keeps the spec.oldWorkers that was approved, so put the spec back. Only a new "
+            "cutover in its place, with new sign-offs, can change them"
         )
-        command = self._kubectl("delete", "deletioncutover", self.cutover)
-        return _blocker(Reason.PLAN_FROZEN, self._self, text, command)
+        return _blocker(Reason.PLAN_FROZEN, self._self, text, self._edit)
 
     @property
     def _self(self) -> str:
@@ -267,26 +340,30 @@ class Blockers:
         return f"Job/{names.preflight_name(self.cutover)}"
 
     @property
-    def _edit(self) -> str:
+    def _edit(self) -> Advice:
         return self._kubectl("edit", "deletioncutover", self.cutover)
 
-    def _sign_host(self, host: str, *words: str) -> str:
+    def _sign_host(self, host: str, *words: str) -> Advice:
         return self._plugin("sign", "host-stopped", "--host", host, *words)
 
-    def _sign_pod(self, pod: TrackedPod) -> str:
+    def _sign_pod(self, pod: TrackedPod) -> Advice:
         return self._plugin("sign", "pod-stopped", "--pod", pod.name)
 
-    def _plugin(self, command: str, *words: str) -> str:
-        return self._kubectl("cutover", command, self.cutover, *words)
+    def _plugin(self, command: str, *words: str, role: Role = Role.RESPONDER) -> Advice:
+        return self._kubectl("cutover", *command.split(), self.cutover, *words, role=role)
 
-    def _kubectl(self, *words: str) -> str:
-        return shlex.join(["kubectl", *words, "-n", self.namespace])
+    def _kubectl(self, *words: str, role: Role = Role.AUTHOR) -> Advice:
+        return Advice(role, shlex.join(["kubectl", *words, "-n", self.namespace]))
 
 
 def _blocker(
-    reason: Reason, ref: str, text: str, command: str, *, self_clearing: bool = False
+    reason: Reason, ref: str, text: str, advice: Advice, *, self_clearing: bool = False
 ) -> Blocker:
-    message = f"{ref} {text.rstrip('.')}."
     return Blocker(
-        reason=reason, object=ref, message=message, command=command, self_clearing=self_clearing
+        reason=reason,
+        object=ref,
+        message=f"{ref} {text.rstrip('.')}.",
+        command=advice.command,
+        role=advice.role,
+        self_clearing=self_clearing,
     )

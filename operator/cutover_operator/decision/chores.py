@@ -1,7 +1,7 @@
 """What is due whichever stage the cutover is at: finalizers, the lock's seal, and tidying."""
 
 from cutover_operator import names
-from cutover_operator.decision import abort, matching, preflight, proofs
+from cutover_operator.decision import abort, hand_back, matching, planning, preflight, proofs
 from cutover_operator.decision.actions import (
     Action,
     DeletePod,
@@ -9,6 +9,7 @@ from cutover_operator.decision.actions import (
     KeepPod,
     Release,
     ReleasePod,
+    SetBudget,
     SetFinalizer,
     WriteLock,
 )
@@ -44,7 +45,7 @@ def before_gate(world: World) -> list[Action]:
 
 
 def after_gate(world: World) -> list[Action]:
-    chores = [*_seal(world), *_release_all(world)]
+    chores = [*_seal(world), *hand_back.actions(world), *_release_all(world), *_budget(world)]
     if _has_finalizer(world) and not proofs.kept(world):
         chores.append(SetFinalizer(False))
     chores += [DeletePod(pod.name, pod.uid) for pod in proofs.returned(world) if not pod.deadline]
@@ -71,6 +72,13 @@ def _is_awaited(world: World, uid: str) -> bool:
 def _seal(world: World) -> list[Action]:
     lock = matching.lock_for(world, gated=True)
     return [WriteLock(lock)] if lock != world.lock else []
+
+
+def _budget(world: World) -> list[Action]:
+    budgets = world.budgets
+    if budgets is None or not planning.budget_is_due(world, budgets):
+        return []
+    return [SetBudget(not any(each.is_ours for each in budgets))]
 
 
 def _release_all(world: World) -> list[Action]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cutover_operator.decision import abort, after_gate, chores, record, report, stages
+from cutover_operator.decision import abort, after_gate, chores, desks, record, report, stages
 from cutover_operator.decision.actions import Action
 from cutover_operator.decision.results import Acting, Done
 from cutover_operator.decision.stages import Stage
@@ -54,6 +54,7 @@ def decide(seen: World) -> Decision:
         first, last = chores.first(world), chores.before_gate(world)
         warnings = report.warnings_before_gate(world)
 
+    last += desks.chores(world)
     actions = [*first, *progress.actions]
     blockers = [*report.standing_failure(world, [*actions, *last]), *progress.blockers]
     status = report.finish(seen.status, world.noting({"phase": phase}), blockers, warnings)

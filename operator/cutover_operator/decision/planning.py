@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cutover_operator import names
 from cutover_operator.cluster import kinds, templates
-from cutover_operator.cluster.views import Pod
+from cutover_operator.cluster.views import Budget, Pod
 from cutover_operator.decision import matching
 from cutover_operator.decision.world import World
 from cutover_operator.resources.plan import Impact, Migration, Plan, PlannedWorkload, Terms
@@ -27,10 +27,11 @@ def old_workloads(world: World) -> list[PlannedWorkload]:
                 selector=list(found.selector),
                 only_writers=bool(found.selector and found.writes(world.claim)) or None,
                 images=list(found.images),
+                hand_back=_hands_back(ref),
             )
             planned.append(workload)
         elif earlier := remembered.get(str(ref)):
-            planned.append(earlier.model_copy(update=dict(ref)))
+            planned.append(earlier.model_copy(update=dict(ref, hand_back=_hands_back(ref))))
     return planned
 
 
@@ -174,6 +175,19 @@ def placement(world: World) -> dict[str, str] | None:
     return next(filter(None, peers), {names.CUTOVER_LABEL: world.name})
 
 
+def budget_is_due(world: World, budgets: Sequence[Budget]) -> bool:
+    """Whether ours must be made or removed.
+
+    On one node a budget would stall each drain, since no replacement can start elsewhere. And
+    Kubernetes evicts no pod that has two.
+    """
+    labels = templates.outline(world.cutover).labels
+    others = (each.selector for each in budgets if not each.is_ours)
+    is_covered = any(not selector or matching.selects(selector, labels) for selector in others)
+    is_wanted = not (world.single_node_claim or is_covered)
+    return is_wanted != any(each.is_ours for each in budgets)
+
+
 def volume_holders(world: World) -> list[Pod]:
     return [pod for pod in world.pods if world.claim in pod.claims and pod.node and not pod.proof]
 
@@ -199,7 +213,14 @@ def _impact(world: World, workload: PlannedWorkload) -> Impact:
     )
 
 
-def _outage(workload: OldWorkload) -> str:
+def _hands_back(workload: OldWorkload) -> bool | None:
+    """Never false, which would change the digest of a plan that hands nothing back."""
+    return bool(workload.allow_with_env and kinds.of(workload).takes_env) or None
+
+
+def _outage(workload: PlannedWorkload) -> str:
+    if workload.hand_back:
+        return "All else that its pods do stops too, until it is started again after the gate."
     if not workload.allow_with_env:
         return "All else that its pods do stops too, and they are denied for good."
     return (

@@ -1,11 +1,11 @@
 """The status that people and tools read: phase, blockers, warnings, timeline and conditions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from cutover_operator.cluster import kinds
 from cutover_operator.cluster.views import Workload
-from cutover_operator.decision import abort, matching, planning, proofs
+from cutover_operator.decision import abort, hand_back, matching, planning, proofs
 from cutover_operator.decision.actions import Action
 from cutover_operator.decision.world import World
 from cutover_operator.resources.plan import PlannedWorkload
@@ -20,6 +20,7 @@ from cutover_operator.resources.status import (
 )
 
 _PATIENCE = timedelta(seconds=60)
+_LONGEST_BATCH = timedelta(seconds=20)
 _PATH: Sequence[Phase | str] = list(Phase)[: list(Phase).index(Phase.ACTIVE) + 1]
 _QUIESCED = (Phase.VERIFYING, Phase.MIGRATING, Phase.STARTING, Phase.ACTIVE, Phase.PAUSED)
 
@@ -55,13 +56,14 @@ def warnings_after_gate(world: World) -> list[Blocker]:
         warnings.append(say.policy_not_enforced("guard", doubt.message, self_clearing=False))
     others = [each for each in world.neighbours if each.ref not in world.workloads]
     warnings += [
-        say.workload_returning(found.ref, found.scaled_by)
+        say.workload_returning(found.ref, found.scaled_by, planned.allow_with_env)
         for planned in world.old_workloads
         for found in [*world.workloads.values(), *others]
         if matching.reaches(planned, found, claim) or _is_denied_by_name(planned, found)
         if found.wants_pods and not matching.is_allowed(planned, found.containers, claim)
     ]
     warnings += planning.undeclared_writers(world)
+    warnings += [*hand_back.left_to_people(world), *_stopped_deletion(world)]
     return [*warnings, say.plan_frozen()] if planning.differs_from_spec(world) else warnings
 
 
@@ -83,6 +85,19 @@ def finish(
         }
     )
     return world.noting({"conditions": _conditions(world)}).status
+
+
+def _stopped_deletion(world: World) -> Iterator[Blocker]:
+    """What a crash or a failure has stopped, while the workers go on with the rest."""
+    database = world.database
+    if not (database and world.stored_ticket and (seen := database.activity)):
+        return
+    if seen.oldest_fence_at and database.now - seen.oldest_fence_at > _LONGEST_BATCH:
+        yield world.say.fence_unresolved(seen.oldest_fence_at)
+    if seen.refused_tenants:
+        yield world.say.tenants_paused(seen.refused_tenants)
+    if seen.dead_letters:
+        yield world.say.dead_letters(seen.dead_letters)
 
 
 def _is_denied_by_name(planned: PlannedWorkload, found: Workload) -> bool:

@@ -15,8 +15,11 @@ _REQUESTS = (*_SWITCHES, SignoffType.ABORT)
 _FOR_ANY_PLAN = (SignoffType.PAUSE, SignoffType.ABORT)
 
 
-def reviewed(world: World, *, after_gate: bool) -> Records:
-    """Each sign-off with its state. One that is ignored once is ignored for good."""
+def reviewed(world: World, *, after_gate: bool, changes: Sequence[str] = ()) -> Records:
+    """Each sign-off with its state. One that is ignored once is ignored for good.
+
+    `changes` are those of the plan in this pass.
+    """
     known = {record.uid: record for record in world.status.signoffs}
     # What has had an effect stays on record when its object is deleted. An approval is withdrawn.
     records = {
@@ -24,13 +27,13 @@ def reviewed(world: World, *, after_gate: bool) -> Records:
         for uid, record in known.items()
         if record.state != SignoffState.IGNORED and (after_gate or record.type in _REQUESTS)
     }
-    for signoff in sorted(world.signoffs, key=_age):
+    words = (each for each in world.signoffs if each.spec.type != SignoffType.HOLD_DESK)
+    for signoff in sorted(words, key=_age):
         uid = signoff.metadata.uid
         if record := known.get(uid):
             is_approval = record.state == SignoffState.COUNTED and record.type not in _REQUESTS
-            records[uid] = (
-                _rejudged(world, signoff, record) if is_approval and not after_gate else record
-            )
+            is_open = is_approval and not after_gate
+            records[uid] = _rejudged(world, signoff, record, changes) if is_open else record
         elif not _was_dropped(world, signoff) and (record := _judged(world, signoff, after_gate)):
             records[uid] = record
     order = {uid: index for index, uid in enumerate(known)}
@@ -127,7 +130,9 @@ def _judged(world: World, signoff: CutoverSignoff, after_gate: bool) -> SignoffR
     )
 
 
-def _rejudged(world: World, signoff: CutoverSignoff, record: SignoffRecord) -> SignoffRecord:
+def _rejudged(
+    world: World, signoff: CutoverSignoff, record: SignoffRecord, changes: Sequence[str]
+) -> SignoffRecord:
     """An approval that once counted is the evidence for what was done under it."""
     if _is_for_a_watched_pod(world, signoff.spec):
         until = "the pod's kubelet reported again"
@@ -136,8 +141,9 @@ def _rejudged(world: World, signoff: CutoverSignoff, record: SignoffRecord) -> S
     elif record.attempt != world.status.attempt:
         until = f"attempt {record.attempt} was aborted"
     else:
-        until = "the plan changed"
-    return marked([record], [record], SignoffState.IGNORED, f"It counted until {until}.")[0]
+        until = f"the plan changed: {'; '.join(changes)}"
+    voided = {"state": SignoffState.IGNORED, "note": f"It counted until {until}."}
+    return SignoffRecord.model_validate(dict(record) | voided)
 
 
 def _is_for_a_watched_pod(world: World, spec: SignoffSpec) -> bool:

@@ -72,7 +72,7 @@ AFTER_GATE = (
     Stage(
         Phase.ACTIVE,
         after_gate.deleting,
-        "deletion is not paused, and no old pod is back",
+        "deletion is not paused, no old pod is back, and what was handed back runs",
         after_gate.not_deleting,
     ),
 )

@@ -7,7 +7,7 @@ from typing import Self
 
 from cutover_operator import names
 from cutover_operator.cluster.lock import Lock
-from cutover_operator.cluster.views import Doubt, Pod, Preflight, Workers, Workload
+from cutover_operator.cluster.views import Budget, Doubt, Pod, Preflight, Workers, Workload
 from cutover_operator.decision.actions import Action
 from cutover_operator.decision.blockers import Blockers
 from cutover_operator.resources.cutover import DeletionCutover
@@ -32,6 +32,8 @@ class World:
     cutover: DeletionCutover
     migrations: Mapping[str, str]
     two_people: bool = True
+    own_image: str | None = None
+    """The operator's."""
     signoffs: Sequence[CutoverSignoff] = ()
     workloads: Mapping[str, Workload] = field(default_factory=dict)
     """Those that the cutover names, by Kind/name."""
@@ -54,6 +56,7 @@ class World:
     """The cutover that the database's state row names no longer exists."""
     preflight: Preflight | None = None
     workers: Workers | None = None
+    budgets: Sequence[Budget] | None = None
     worker_fault: str | None = None
     """Why a worker says that it is not ready."""
     findings: Sequence[Blocker] = ()

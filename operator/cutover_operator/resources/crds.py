@@ -46,10 +46,16 @@ def _cutovers() -> Json:
         _column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
         _column("Blocker", ".status.blockers[0].reason"),
         _column("Workers", ".status.workers.ready", "integer"),
+        _column("Queue", ".status.deletion.dueJobs", "integer"),
         _column("Attempt", ".status.attempt", "integer") | {"priority": 1},
         _column("Digest", ".status.planDigest") | {"priority": 1},
     ]
-    version: Json = {"subresources": {"status": {}}}
+    scale = {
+        "specReplicasPath": ".spec.newWorkers.replicas",
+        "statusReplicasPath": ".status.workers.replicas",
+        "labelSelectorPath": ".status.workers.selector",
+    }
+    version: Json = {"subresources": {"status": {}, "scale": scale}}
     return _definition("DeletionCutover", names.CUTOVERS, "cutover", schema, columns, version)
 
 

@@ -16,3 +16,8 @@ class DeletionCutover(Model):
     def owner_id(self) -> str:
         """Its name in the database's state row."""
         return f"{self.metadata.namespace}/{self.metadata.name}/{self.metadata.uid}"
+
+    @property
+    def is_current(self) -> bool:
+        """Its status speaks of its latest spec."""
+        return self.status.observed_generation == self.metadata.generation

@@ -1,6 +1,7 @@
 """What approvers are shown. The digest covers `Terms`; the rest of a `Plan` may drift."""
 
 import json
+from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
 from hashlib import sha256
@@ -19,6 +20,14 @@ class Requirement(Model):
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[Word] = Field(default_factory=list, max_length=256)
 
+    def __str__(self) -> str:
+        """As `kubectl get pods -l` takes it."""
+        if self.operator == "In" and len(self.values) == 1:
+            return f"{self.key}={self.values[0]}"
+        if self.operator in ("In", "NotIn"):
+            return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
+        return self.key if self.operator == "Exists" else f"!{self.key}"
+
 
 class PlannedWorkload(OldWorkload, OpenModel):
     selector: list[Requirement] = Field(
@@ -30,6 +39,13 @@ class PlannedWorkload(OldWorkload, OpenModel):
         None, description="The selector reaches only pods that can write the claim."
     )
     images: list[Word] = Field(default_factory=list, max_length=128)
+    hand_back: bool | None = Field(
+        None, description="After the gate, the operator starts it again with allowWithEnv."
+    )
+
+    @property
+    def pod_selector(self) -> str:
+        return ",".join(map(str, self.selector))
 
 
 class Migration(Model):
@@ -50,6 +66,28 @@ class Terms(OpenModel):
 
     def digest(self) -> str:
         return f"sha256:{sha256(json.dumps(self.to_json(), sort_keys=True).encode()).hexdigest()}"
+
+    def changes_since(self, earlier: "Terms") -> list[str]:
+        before, after = dict(_leaves(earlier.to_json())), dict(_leaves(self.to_json()))
+        return [
+            f"{path} from {before.get(path, 'nothing')} to {after.get(path, 'nothing')}"
+            for path in before | after
+            if before.get(path) != after.get(path)
+        ]
+
+
+def _leaves(node: object, path: str = "") -> Iterator[tuple[str, str]]:
+    """Each value with its path. A list of named things is followed by their names."""
+    if isinstance(node, dict):
+        for key, value in node.items():
+            yield from _leaves(value, f"{path}.{key}".lstrip("."))
+    elif isinstance(node, list) and all(isinstance(each, dict) and "name" in each for each in node):
+        for each in node:
+            yield from _leaves(
+                {k: v for k, v in each.items() if k != "name"}, f"{path}[{each['name']}]"
+            )
+    else:
+        yield path, json.dumps(node)
 
 
 class Manager(Model):

@@ -42,3 +42,7 @@ class Reason(StrEnum):
     DELETION_PAUSED = "DeletionPaused"
     OLD_WORKER_RETURNING = "OldWorkerReturning"
     PLAN_FROZEN = "PlanFrozen"
+    WORKLOAD_NOT_HANDED_BACK = "WorkloadNotHandedBack"
+    FENCE_UNRESOLVED = "FenceUnresolved"
+    TENANTS_PAUSED = "TenantsPaused"
+    DEAD_LETTERS = "DeadLetters"

@@ -15,6 +15,8 @@ class SignoffType(StrEnum):
     PAUSE = "Pause"
     RESUME = "Resume"
     ABORT = "Abort"
+    # No word on the cutover, but a request for a pod in which to handle holds.
+    HOLD_DESK = "HoldDesk"
 
 
 class SignoffSpec(Model):
@@ -38,6 +40,7 @@ class SignoffSpec(Model):
     )
     pod_name: Name | None = Field(None, description="For PodStopped.")
     pod_uid: Uid | None = Field(None, description="For PodStopped: the uid in status.pods.")
+    reads_volume: bool | None = Field(None, description="For HoldDesk: mount the volume read-only.")
 
 
 class CutoverSignoff(Model):

@@ -50,7 +50,7 @@ class OldWorkload(WorkloadRef):
     allow_with_env: Env | None = Field(
         None,
         max_length=16,
-        description="After the gate, admit this workload's pods if they carry these variables.",
+        description="After the gate, start it again with these variables, and admit it only so.",
         json_schema_extra={"minProperties": 1},
     )
 

@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 
 from pydantic import Field
 
-from cutover_operator.resources.base import Digest, Model, OrText, Text, Uid, Word
+from cutover_operator.resources.base import Digest, Image, Model, OrText, Text, Uid, Word
 from cutover_operator.resources.plan import Plan
 from cutover_operator.resources.reasons import Reason
 from cutover_operator.resources.signoff import SignoffType
@@ -48,6 +48,7 @@ class Blocker(Model):
     object: Word = Field(description="Kind/name of what is in the way.")
     message: Text
     command: Text = Field(description="What to run to clear it, or to see why it stands.")
+    role: Word | None = Field(None, description="Who may run that command.")
     self_clearing: bool = Field(False, description="Waiting is normally enough.")
     since: datetime | None = None
 
@@ -90,6 +91,8 @@ class TrackedPod(Model):
 
 class StoppedWorkload(WorkloadRef):
     replicas: int = Field(description="What an abort restores. For a CronJob, 0 is suspended.")
+    handed_back_at: datetime | None = Field(None, description="When it was started with its env.")
+    ready_at: datetime | None = Field(None, description="When it was then seen to run again.")
 
 
 class Transition(Model):
@@ -102,6 +105,22 @@ class WorkersStatus(Model):
     desired: int
     ready: int
     updated: int
+    replicas: int | None = Field(None, description="For the scale subresource.")
+    selector: Word | None = Field(None, description="For the scale subresource.")
+
+
+class DeletionStatus(Model):
+    """Counts from the database. Absent while they cannot be read."""
+
+    observed_at: datetime
+    due_jobs: int
+    waiting_jobs: int = Field(description="Jobs that are not due yet, such as a held tenant's.")
+    dead_letters: int
+    estimated: bool = Field(description="A count of jobs is from a sample.")
+    files_per_second: float | None = Field(None, description="Since the observation before.")
+    fences_begun: int = Field(description="A counter of the server's, from which the rate comes.")
+    unresolved_fences: int
+    paused_tenants: int
 
 
 class CutoverStatus(Model):
@@ -130,6 +149,8 @@ class CutoverStatus(Model):
         None, max_length=128, description="With a ReadWriteOnce claim: whose node the workers join."
     )
     workers: WorkersStatus | None = None
+    toolbox_image: Image | None = Field(None, description="The last known to suit the database.")
+    deletion: DeletionStatus | None = None
     timeline: list[Transition] = Field(default_factory=list, max_length=MAX_TIMELINE)
 
 
@@ -156,4 +177,6 @@ class Notes(TypedDict, total=False):
     paused: str | None
     colocate_with: dict[str, str] | None
     workers: WorkersStatus | None
+    toolbox_image: str | None
+    deletion: DeletionStatus | None
     timeline: list[Transition]

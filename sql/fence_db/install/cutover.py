@@ -12,9 +12,9 @@ from dataclasses import asdict, astuple
 from fence_db import scripts
 from fence_db.connection import Database
 from fence_db.errors import Refused
-from fence_db.facts import StoppedWorker, Ticket
+from fence_db.facts import Report, StoppedWorker, Ticket
 from fence_db.install import grants, indexes, migrations, routines
-from fence_db.observe import schema
+from fence_db.observe import evidence, schema
 from fence_db.observe.state import observe_schema
 from fence_db.protocol import pauses
 
@@ -44,6 +44,13 @@ _MARK_GATED = """
 _ABORT = "select commit_durably(); select abort_attempt(%s, %s, %s)"
 _RELEASE = """
     update deletion_cutover.state set owner = null, attempt = null, digest = null where owner = %s
+"""
+
+# The first report stays, since it is the one that the gate was sent with.
+_STORE_REPORT = """
+    insert into cutover_reports (owner, markdown, facts)
+    select coalesce(owner, ''), %s, %s from state on conflict do nothing;
+    insert into worker_images (owner, image) select coalesce(owner, ''), %s from state
 """
 
 _IS_STAGED = "select to_regclass('deletion_cutover.artifact_unlink_fences') is not null as yes"
@@ -105,6 +112,7 @@ def gate(
     db: Database,
     ticket: Ticket | None,
     stopped: Iterable[StoppedWorker],
+    report: Report | None = None,
     *,
     check_grants: bool = True,
 ) -> None:
@@ -113,10 +121,12 @@ def gate(
         stage = db.one(_LOCK_STATE).stage
         if ticket or stage != "gated":
             db.run(_REQUIRE_TICKET, _fields(ticket))
+        if stage != "gated" and (stage != "prepared" or schema.is_outdated(db)):
+            raise Refused("NotPrepared", f"the database is {stage} or outdated; prepare it first")
+        if report:
+            _store(db, report)
         if stage == "gated":
             return
-        if stage != "prepared" or schema.is_outdated(db):
-            raise Refused("NotPrepared", f"the database is {stage} or outdated; prepare it first")
         # The application's own 0104 may have come since, and our staged table would hide its.
         if is_theirs := schema.has_0104(db):
             db.run(_UNSTAGE)
@@ -135,6 +145,13 @@ def gate(
         schema.has_0104(db)  # Raises, and so rolls back, if any part is missing.
 
 
+def record(db: Database, ticket: Ticket, report: Report) -> None:
+    """Notes the workers' image, and stores the report unless this cutover has one."""
+    with as_owner(db):
+        db.run(_REQUIRE_TICKET, _fields(ticket))
+        _store(db, report)
+
+
 def abort(db: Database, ticket: Ticket) -> None:
     if schema.is_installed(db):
         with as_owner(db):
@@ -147,16 +164,18 @@ def release(db: Database, ticket: Ticket) -> None:
         db.run(_RELEASE, [ticket.owner])
 
 
-def pause(db: Database, ticket: Ticket, by: str) -> None:
+def pause(db: Database, ticket: Ticket, by: str, reason: str | None = None) -> None:
     with db.transaction():
         db.run(_REQUIRE_TICKET, _fields(ticket))
-        pauses.pause(db, None, by)
+        pauses.pause(db, None, by, reason)
 
 
-def resume(db: Database, ticket: Ticket, by: str, *, restored: bool = False) -> None:
+def resume(
+    db: Database, ticket: Ticket, by: str, reason: str | None = None, *, restored: bool = False
+) -> None:
     with db.transaction():
         db.run(_REQUIRE_TICKET, _fields(ticket))
-        pauses.lift(db, None, by, restored=restored)
+        pauses.lift(db, None, by, reason, restored=restored)
     pauses.wake(db, "deletion_paused")
 
 
@@ -201,6 +220,11 @@ def _renew_guards(
         if drifted:
             db.run(scripts.application("0104_triggers") + "select pause(null, 'repair')")
         routines.arm(db)
+
+
+def _store(db: Database, report: Report) -> None:
+    if evidence.last_image(db) != report.image:
+        db.run(_STORE_REPORT, astuple(report))
 
 
 def _fields(ticket: Ticket | None) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ from functools import cached_property
 from fence_db import scripts
 from fence_db.connection import Database, Rows, Values
 from fence_db.errors import Refused
-from fence_db.facts import Problem, StoppedWorker
+from fence_db.facts import Problem, Report, StoppedWorker
 from fence_db.install import cutover, indexes
 from fence_db.observe import inventory, schema, state
 from fence_db.protocol import audit, fences, holds, pauses, restores, returns, volumes, witness
@@ -152,7 +152,7 @@ def _gate(db: Database) -> None:
     traces = state.observe(db).workers
     stopped = [StoppedWorker(t.worker_id, t.lease_expires_at) for t in traces if t.lease_expires_at]
     # Nobody has grants on the copies.
-    cutover.gate(db, None, stopped, check_grants=False)
+    cutover.gate(db, None, stopped, Report("", "{}", "rehearsal"), check_grants=False)
 
 
 def _settle_by_hand(db: Database) -> None:

@@ -1,12 +1,13 @@
 """Reading what a cutover must know. Nothing here writes."""
 
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import md5
 
 from fence_db.connection import Database
-from fence_db.errors import Refused
-from fence_db.facts import DatabaseFacts, Problem, Ticket, WorkerTrace
-from fence_db.observe import schema
+from fence_db.errors import DatabaseError, Refused
+from fence_db.facts import DatabaseFacts, PauseNote, Problem, Ticket, WorkerTrace
+from fence_db.observe import evidence, inventory, schema
 
 _SERVER = """
     select now(), pg_is_in_recovery() as standby,
@@ -55,13 +56,20 @@ _UNMATCHED_HOLDS = """
         not in (select lower(btrim(account_login)) from public.installations)
 """
 
+_LAST_PAUSE = """
+    select actor, reason from deletion_cutover.pause_log where action = 'pause' and tenant is null
+    order by at desc limit 1
+"""
+
 _SCHEMA_PROBLEMS = ("Partial0104", "NewerSchema", "ChecksumMismatch")
 
 
 def observe(db: Database) -> DatabaseFacts:
     """What matters only to the gate is read only before it."""
     facts = observe_schema(db)
-    if facts.stage == "gated" or facts.problems:
+    if facts.stage == "gated":
+        return _with_progress(db, facts)
+    if facts.problems:
         return facts
     return replace(
         facts,
@@ -96,6 +104,18 @@ def observe_schema(db: Database, *, newer_is_fine: bool = False) -> DatabaseFact
         if refusal.reason not in _SCHEMA_PROBLEMS:
             raise
         return replace(facts, problems=(*facts.problems, Problem(refusal.reason, str(refusal))))
+
+
+def _with_progress(db: Database, facts: DatabaseFacts) -> DatabaseFacts:
+    """No guarantee rests on these, so a slow count or a missing grant must hide nothing else."""
+    with suppress(DatabaseError):
+        for row in db.run(_LAST_PAUSE):
+            facts = replace(facts, last_pause=PauseNote(*row))
+    with suppress(DatabaseError):
+        facts = replace(facts, recorded_image=evidence.last_image(db))
+    with suppress(DatabaseError):
+        facts = replace(facts, activity=inventory.activity(db))
+    return facts
 
 
 def _identity(origin: str) -> str:

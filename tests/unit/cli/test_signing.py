@@ -60,3 +60,19 @@ def test_nobody_is_asked_to_sign_before_the_checks_have_passed(states):
     checks = [{"name": "check", "state": state} for state in states]
     with pytest.raises(Failure, match="checks have not passed"):
         signing.require_checked(cutover(plan={"terms": TERMS, "checks": checks}))
+
+
+def test_one_persons_second_approval_does_not_pass_for_one_that_counts():
+    with pytest.raises(Failure, match="no second approval"):
+        outcome(signoff("Security"), blockers=[blocker("SecondApproverNeeded", "User/a")])
+
+
+def test_only_what_neither_a_signature_nor_time_clears_fails_a_plan():
+    blockers = [
+        blocker("SignoffMissing", "CutoverSignoff/Release"),
+        blocker("UndeclaredWorker", "Host/vm"),
+        blocker("PreflightRunning", "Job/a", selfClearing=True),
+        blocker("UndeclaredWriter", "Pod/web"),
+    ]
+    standing = signing.beyond(cutover(blockers=blockers).status)
+    assert [each.reason for each in standing] == ["UndeclaredWriter"]

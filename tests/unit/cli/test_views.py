@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from cutover_operator.cli.views import plan as plan_view
-from cutover_operator.cli.views import report
 from cutover_operator.cli.views import status as status_view
 from cutover_operator.cli.views.output import show
 from cutover_operator.cluster.workloads import parse_selector
+from cutover_operator.decision import evidence
 from tests.unit.cli.samples import DIGEST, TERMS, at, blocker, cutover, pod, ready, signoff
 
 AWKWARD = st.lists(
@@ -50,7 +50,7 @@ def test_the_checklist_marks_what_is_done_what_runs_and_what_blocks(shown):
         preflightPassed="r",
         lockedAt=at(95),
         timeline=[{"phase": phase, "at": at(s), "attempt": 1} for phase, s in entered.items()],
-        signoffs=[signoff("Release"), signoff("Security", "Ignored")],
+        signoffs=[signoff("Release"), signoff("Security", "Ignored", note="The plan changed.")],
         pods=[pod("a", "ContainersTerminated"), pod("b")],
         blockers=[blocker("NodeLost", "Pod/b")],
     )
@@ -65,6 +65,8 @@ def test_the_checklist_marks_what_is_done_what_runs_and_what_blocks(shown):
         "· Starting",
         "· Active",
         "",
+        "Security by release-manager does not count. The plan changed.",
+        "",
         "Blocked NodeLost Pod/b",
         "is in the way",
         "$ kubectl x",
@@ -76,7 +78,7 @@ def test_a_status_for_an_earlier_spec_is_never_shown_as_ready(shown):
     stale = cutover(generation=2, phase="Active", conditions=ready())
     assert not status_view.holds(stale, "Ready")
     assert "has not yet read this spec" in shown(status_view.render(stale, at(0)))[-1]
-    assert "| Status covers the latest spec | **no** |" in report.render(stale, at(0))
+    assert "| Status covers the latest spec | **no** |" in evidence.render(stale, at(0))
 
 
 @pytest.mark.parametrize(
@@ -115,19 +117,19 @@ def test_the_plan_shows_every_term_that_the_digest_covers(shown):
     assert planned.status.plan.terms.to_json().keys() == terms.keys()
     plan = "\n".join(shown(plan_view.render(planned, planned.status.plan)))
     words = "old image key value host claim writer new sidecar database migration checksum"
-    for text in plan, report.render(planned, at(0)):
+    for text in plan, evidence.render(planned, at(0)):
         assert [word for word in words.split() if f"v-{word}" not in text] == []
         assert "V_ENV" in text
 
 
 @pytest.mark.parametrize("text", ["a=b", "a in (b,c),!d", "a notin (b),e"])
 def test_a_selector_is_shown_as_kubectl_takes_it(text):
-    assert plan_view.selector(parse_selector(text)) == text
+    assert ",".join(map(str, parse_selector(text))) == text
 
 
 def test_the_report_tells_observed_stops_from_vouched_and_missing_ones():
     pods = [pod("a", "ContainersTerminated"), pod("b", "SignedOff", signedBy="responder"), pod("c")]
-    text = report.render(cutover(phase="Quiescing", pods=pods), at(0))
+    text = evidence.render(cutover(phase="Quiescing", pods=pods), at(0))
     a, b, c = (line for line in text.splitlines() if "-uid" in line)
     assert "kubelet reported" in a
     assert "Not observed. Vouched for by `responder`" in b
@@ -138,12 +140,12 @@ def test_the_report_tells_observed_stops_from_vouched_and_missing_ones():
 
 def test_the_report_does_not_claim_a_migration_that_it_adopted():
     adopted = cutover(plan={"terms": TERMS, "alreadyMigrated": True}, gatedAt=at(5))
-    assert "| 0104 | found already applied |" in report.render(adopted, at(9))
+    assert "| 0104 | found already applied |" in evidence.render(adopted, at(9))
 
 
 def tokens(reason):
     signed = cutover(signoffs=[signoff("Release", reason=reason, signer=reason)])
-    blocks = MarkdownIt("commonmark").enable("table").parse(report.render(signed, at(0)))
+    blocks = MarkdownIt("commonmark").enable("table").parse(evidence.render(signed, at(0)))
     return [token for block in blocks for token in (block, *(block.children or ()))]
 
 
@@ -175,5 +177,19 @@ def test_c24_what_a_newer_operator_wrote_is_shown_as_text(shown):
 
     assert "BrandNewReason" in str(shown(status_view.render(newer, at(1))))
     assert "signed too" in str(shown(plan_view.render(newer, plan)))
-    assert "NodeFenced" in report.render(newer, at(1))
+    assert "NodeFenced" in evidence.render(newer, at(1))
     assert plan.terms.to_json()["newTerm"] == "signed too"
+
+
+def test_the_status_shows_the_queue_the_rate_and_the_time_left(shown):
+    counts = {"dueJobs": 90_000, "waitingJobs": 7, "deadLetters": 1, "estimated": True}
+    counts |= {"fencesBegun": 0, "unresolvedFences": 2, "pausedTenants": 0, "filesPerSecond": 100}
+    active = cutover(phase="Active", gatedAt=at(0), deletion=counts | {"observedAt": at(0)})
+
+    assert shown(status_view.render(active, at(1)))[-3:] == [
+        "Queue about 90000 due, about 7 waiting",
+        "Rate 100 files a second, about 15m00s left",
+        "Open 2 unresolved fences, 0 paused tenants, 1 dead letter",
+    ]
+    assert shown(status_view.render(active, at(3600)))[-1].startswith("Stale")
+    assert shown(status_view.render(cutover(gatedAt=at(0)), at(1)))[-1] == "Queue unknown"

@@ -4,6 +4,7 @@ import re
 import pytest
 import yaml
 
+from cutover_operator.cli import rights
 from hack import manifests
 from hack.cluster.shell import REPOSITORY, CommandFailed, run
 from hack.cluster.tools import tool
@@ -62,7 +63,7 @@ def test_the_operator_cannot_list_secrets_or_sign(production):
     [secrets] = [rule for rule in rules if "secrets" in rule["resources"]]
     assert secrets["verbs"] == ["get"]
     assert secrets["resourceNames"] == ["worker-db", "migrator-db", "db-ca"]
-    assert verbs(rules, "cutoversignoffs") <= {"get", "list", "watch"}
+    assert verbs(rules, "cutoversignoffs") <= {"get", "list", "watch", "delete"}
     assert verbs(rules, "deletioncutovers") <= {"get", "list", "watch", "patch"}
     assert "*" not in json.dumps(rules)
 
@@ -70,6 +71,14 @@ def test_the_operator_cannot_list_secrets_or_sign(production):
 def test_no_role_gives_both_approvals(production):
     for role in of_kind(production, "ClusterRole"):
         assert not {"sign-release", "sign-security"} <= verbs(role["rules"], "deletioncutovers")
+
+
+@pytest.mark.parametrize(("verb", "resource"), rights.ROLES)
+def test_a_missing_right_is_named_with_roles_that_have_it(production, verb, resource):
+    explained = rights.explained(f'User "a" cannot {verb} resource "{resource}" in API group ""')
+    for role in rights.ROLES[verb, resource]:
+        assert role in explained
+        assert verb in verbs(rules_of(production, f"-{role}"), resource)
 
 
 def test_monitors_carry_the_labels_that_prometheus_selects(production):

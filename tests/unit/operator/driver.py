@@ -67,7 +67,12 @@ class Driver:
             lock=self.action(WriteLock).lock,
             pods=[],
             workers=Workers(templates.workers_revision(self.world.cutover), 2, 2, 2, True),
-            database=replace(self.world.database, stage="gated", gated_at=self.world.now),
+            database=replace(
+                self.world.database,
+                stage="gated",
+                gated_at=self.world.now,
+                recorded_image=self.world.spec.new_workers.image,
+            ),
         )
 
     def action(self, kind):

@@ -4,12 +4,13 @@ from cutover_operator.cluster import templates
 from cutover_operator.cluster.views import Container
 from cutover_operator.decision.actions import ApplyWorkers, Prepare
 from cutover_operator.decision.world import Failure
-from fence_db.facts import DatabaseFacts, Problem
+from fence_db.facts import DatabaseFacts, PauseNote, Problem
 from tests.unit.operator import builders
 from tests.unit.operator.builders import OLD, START, pod, workload
 from tests.unit.operator.driver import Driver
 
 DRIFT = {"paused": "drift", "problems": (Problem("SchemaDrift", "a trigger is missing"),)}
+PAUSED = {"paused": "requested", "last_pause": PauseNote("responder", None)}
 
 
 def test_an_active_cutover_is_ready_and_at_rest():
@@ -40,7 +41,7 @@ def test_a_new_image_is_an_ordinary_rollout():
 
     run.change(spec=builders.cutover(newWorkers={"image": "new:2"}).spec).step()
 
-    assert (run.kinds, run.status.plan_digest) == (["ApplyWorkers"], digest)
+    assert (run.kinds, run.status.plan_digest) == (["Record", "ApplyWorkers"], digest)
     assert "Reconciling" in run.holds
 
 
@@ -60,7 +61,7 @@ def test_neither_another_database_nor_an_abort_brings_old_workers_back():
 def test_a_resume_acts_once():
     run = Driver().activate().sign("Pause")
     assert run.kinds == ["Pause"]
-    assert run.database(paused="requested").sign("Resume").kinds == ["Resume"]
+    assert run.database(**PAUSED).sign("Resume").kinds == ["Resume"]
     assert run.database(paused=None).status.phase == "Active"
 
     assert (run.database(paused="requested").status.phase, run.actions) == ("Paused", [])
@@ -88,7 +89,7 @@ def test_a_pause_before_the_gate_lands_before_the_workers_start():
 
     run.database(stage="gated")
     assert (run.kinds[0], "ApplyWorkers" in run.kinds) == ("Pause", False)
-    assert "ApplyWorkers" in run.database(paused="requested").kinds
+    assert "ApplyWorkers" in run.database(**PAUSED).kinds
 
 
 def test_drift_is_latched_and_a_resume_repairs_it():
@@ -128,6 +129,7 @@ def test_a_pod_with_the_approved_env_may_return():
     old = {"workloads": [{"kind": "Deployment", "name": "worker", "allowWithEnv": env}]}
     run = Driver(cutover=builders.cutover(oldWorkers=old)).activate()
     idle, deleting = (Container(each, frozenset({"artifacts"})) for each in (env, {}))
+    run.step(done=run.actions).step(done=[])
 
     assert run.step(pods=[pod("worker-volumeless", containers=())]).actions == []
     assert run.step(pods=[pod("worker-idle", containers=(idle,))]).actions == []

@@ -13,6 +13,7 @@ from cutover_operator.cli.options import (
     Yes,
     connect,
 )
+from cutover_operator.errors import Failure
 
 app = typer.Typer()
 
@@ -26,7 +27,7 @@ class Approval(StrEnum):
 
 @app.command()
 def plan(ctx: typer.Context, name: Name, output: Output = Format.TEXT) -> None:
-    """Show what approvers are asked to sign."""
+    """Show what approvers are asked to sign. Exits 1 on a blocker that no sign-off clears."""
     from cutover_operator.cli import signing
     from cutover_operator.cli.views import plan as plan_view
     from cutover_operator.cli.views import status as status_view
@@ -39,6 +40,8 @@ def plan(ctx: typer.Context, name: Name, output: Output = Format.TEXT) -> None:
             show(view)
     else:
         dump({"digest": cutover.status.plan_digest} | current.to_json(), output)
+    if standing := signing.beyond(cutover.status):
+        raise Failure(f"no sign-off will clear this: {' '.join(b.message for b in standing)}")
 
 
 @app.command()

@@ -1,18 +1,13 @@
 """Pausing, resuming and aborting."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from cutover_operator.cli.options import Name, Timeout, Why, connect, not_blank
+from cutover_operator.cli.options import Name, Tenant, Timeout, Why, connect
 from fence_db.terminal import Restored
 
 app = typer.Typer()
-
-Tenant = Annotated[
-    str | None,
-    typer.Option(parser=not_blank, metavar="LOGIN", help="Only this tenant. Uses a toolbox pod."),
-]
 
 
 @app.command()
@@ -42,6 +37,27 @@ def abort(ctx: typer.Context, name: Name, reason: Why, timeout: Timeout = 120) -
     _drive(ctx, name, "abort", reason, None, timeout)
 
 
+@app.command()
+def failover(
+    ctx: typer.Context,
+    name: Name,
+    what: Annotated[Literal["lossless", "pauses"], typer.Argument(metavar="WHAT")],
+    reason: Why,
+    timeout: Timeout = 120,
+) -> None:
+    """Declare what a failover of the database means.
+
+    WHAT is lossless, so that deletion goes on, or pauses, which is the default.
+    """
+    from cutover_operator.cli import incidents
+
+    with (
+        connect(ctx) as session,
+        incidents.shell(session, name, timeout, needs=incidents.AS_MIGRATOR) as shell,
+    ):
+        shell.show("fence-db", "failover", what, f"--by={session.username}", f"--reason={reason}")
+
+
 def _drive(
     ctx: typer.Context,
     name: str,
@@ -61,5 +77,5 @@ def _drive(
             from cutover_operator.cli import incidents
 
             flags = [f"--tenant={tenant}", f"--by={session.username}", f"--reason={reason}"]
-            with incidents.shell(session, name, timeout, migration_login=True) as shell:
+            with incidents.shell(session, name, timeout, needs=incidents.AS_MIGRATOR) as shell:
                 shell.show("fence-db", verb, *flags)

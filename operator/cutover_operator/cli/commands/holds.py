@@ -4,9 +4,22 @@ from typing import Annotated
 
 import typer
 
-from cutover_operator.cli.options import Format, Name, Node, Output, Timeout, Why, connect
+from cutover_operator.cli.options import (
+    Format,
+    Name,
+    Node,
+    Output,
+    Tenant,
+    Timeout,
+    Why,
+    connect,
+    given,
+    not_blank,
+)
 
-app = typer.Typer(help="Place, list and release legal holds.", no_args_is_help=True)
+app = typer.Typer(
+    help="Place, list and release legal holds, and show their history.", no_args_is_help=True
+)
 
 
 @app.command()
@@ -28,14 +41,26 @@ def place(
 def list_holds(
     ctx: typer.Context,
     name: Name,
-    tenant: Annotated[str | None, typer.Option(metavar="LOGIN", help="Only this one's.")] = None,
+    tenant: Tenant = None,
     output: Output = Format.TEXT,
     node: Node = None,
     timeout: Timeout = 120,
 ) -> None:
     """Show the holds in force."""
-    arguments = ["list", *output.flags, *([f"--tenant={tenant}"] if tenant else [])]
-    _run(ctx, name, arguments, None, output, node, timeout)
+    _run(ctx, name, ["list", *output.flags, *given(tenant=tenant)], None, output, node, timeout)
+
+
+@app.command()
+def history(
+    ctx: typer.Context,
+    name: Name,
+    tenant: Tenant = None,
+    output: Output = Format.TEXT,
+    node: Node = None,
+    timeout: Timeout = 120,
+) -> None:
+    """Show the holds that were placed, refused and released."""
+    _run(ctx, name, ["history", *output.flags, *given(tenant=tenant)], None, output, node, timeout)
 
 
 @app.command()
@@ -43,11 +68,14 @@ def release(
     ctx: typer.Context,
     name: Name,
     hold_id: Annotated[str, typer.Argument(metavar="ID", help="From `hold list`.")],
+    reason: Annotated[
+        str | None, typer.Option(parser=not_blank, metavar="TEXT", help="Why, for the record.")
+    ] = None,
     node: Node = None,
     timeout: Timeout = 120,
 ) -> None:
     """Release a hold, so that its tenant's files can be deleted."""
-    _run(ctx, name, ["release"], hold_id, Format.TEXT, node, timeout)
+    _run(ctx, name, ["release", *given(reason=reason)], hold_id, Format.TEXT, node, timeout)
 
 
 def _run(
@@ -62,9 +90,7 @@ def _run(
     """A command with a `subject` changes it, in the caller's name."""
     from cutover_operator.cli import incidents
 
-    with (
-        connect(ctx) as session,
-        incidents.shell(session, name, timeout, output, node, migration_login=True) as shell,
-    ):
+    with connect(ctx) as session:
         signed = [] if subject is None else [f"--by={session.username}", "--", subject]
-        shell.show("fence-db", "hold", *arguments, *signed)
+        command = ["fence-db", "hold", *arguments, *signed]
+        incidents.about_holds(session, name, command, output, node, timeout)

@@ -12,6 +12,11 @@ from cutover_operator.cli.options import (
 
 app = typer.Typer()
 
+_OTHER_WORK = (
+    "The old worker's process also runs the webhook, outbox and retention loops. "
+    "Start it again after the gate, with deletion idle?"
+)
+
 
 class Manifest(StrEnum):
     YAML = "yaml"
@@ -32,6 +37,12 @@ def init(
     no_hosts: Annotated[
         bool, typer.Option("--no-external-hosts", help="State that there is none.")
     ] = False,
+    hand_back: Annotated[
+        bool | None,
+        typer.Option(
+            help="Start the old workloads again after the gate, with deletion idle. Default: ask."
+        ),
+    ] = None,
     name: Annotated[
         str | None,
         typer.Option(parser=object_name, metavar="TEXT", help="Default: the claim's name."),
@@ -54,10 +65,14 @@ def init(
     if bool(hosts) == no_hosts:
         raise typer.BadParameter("give either --external-host or --no-external-hosts")
 
-    from cutover_operator.cli.views.output import dump, note
+    from cutover_operator.cli.views.output import confirmed, dump, note
     from cutover_operator.cluster import scaffold
 
-    choices = scaffold.Choices(image, hosts or [], name, secret, storage_root, migration_secret)
+    if hand_back is None:
+        hand_back = confirmed(_OTHER_WORK, default=True)
+    choices = scaffold.Choices(
+        image, hosts or [], name, secret, storage_root, migration_secret, hand_back
+    )
     with connect(ctx) as session:
         manifest, cautions = scaffold.draft(session.api, workloads, choices)
     dump(manifest, output)

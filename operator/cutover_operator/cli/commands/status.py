@@ -25,7 +25,9 @@ class StatusFormat(StrEnum):
 def status(
     ctx: typer.Context,
     name: Name,
-    watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow it until Ready.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Follow it until it is Ready, or needs a person.")
+    ] = False,
     timeout: Timeout = 0,
     output: Annotated[
         StatusFormat, typer.Option("--output", "-o", help="markdown is the evidence report.")
@@ -34,9 +36,9 @@ def status(
     """Show the checklist and the blockers, or the evidence report."""
     from datetime import UTC, datetime
 
-    from cutover_operator.cli.views import report
     from cutover_operator.cli.views import status as status_view
     from cutover_operator.cli.views.output import dump, show
+    from cutover_operator.decision import evidence
 
     with connect(ctx) as session:
         if watch:
@@ -44,7 +46,7 @@ def status(
 
             until_ready(session, name, timeout, quiet=output is not StatusFormat.TEXT)
         if output is StatusFormat.MARKDOWN:
-            print(report.render(session.cutover(name), datetime.now(UTC)))
+            print(evidence.render(session.cutover(name), datetime.now(UTC)))
         elif output is not StatusFormat.TEXT:
             session.cutover(name)
             # As it is stored, with any field that this release does not know.

@@ -38,8 +38,9 @@ def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def confirmed(question: str) -> bool:
-    return sys.stdin.isatty() and typer.confirm(printable(question), err=True)
+def confirmed(question: str, default: bool = False) -> bool:
+    """Without a terminal the answer is no."""
+    return sys.stdin.isatty() and typer.confirm(printable(question), default, err=True)
 
 
 def styled(text: object, style: str = "") -> Text:

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from cutover_operator.cli.views.output import grid, styled
 from cutover_operator.cli.views.text import count
 from cutover_operator.resources.cutover import DeletionCutover
-from cutover_operator.resources.plan import Plan, PlannedWorkload, Requirement
+from cutover_operator.resources.plan import Plan, PlannedWorkload
 
 
 def render(cutover: DeletionCutover, plan: Plan) -> RenderableType:
@@ -51,20 +51,6 @@ def render(cutover: DeletionCutover, plan: Plan) -> RenderableType:
     )
 
 
-def selector(requirements: list[Requirement]) -> str:
-    """As `kubectl get pods -l` takes it."""
-    return ",".join(map(_requirement, requirements))
-
-
-def _requirement(requirement: Requirement) -> str:
-    key, values = requirement.key, requirement.values
-    if requirement.operator == "In" and len(values) == 1:
-        return f"{key}={values[0]}"
-    if requirement.operator in ("In", "NotIn"):
-        return f"{key} {requirement.operator.lower()} ({','.join(values)})"
-    return key if requirement.operator == "Exists" else f"!{key}"
-
-
 def _facts(facts: dict[str, list[str]]) -> RenderableType:
     return grid(
         (styled(f"  {label:14}", "cyan"), Group(*map(styled, lines or ["none"])))
@@ -76,11 +62,12 @@ def _workload(workload: PlannedWorkload) -> Iterator[str]:
     yield f"{workload}  ({', '.join(workload.images)})"
     if workload.selector:
         which = " that can write the volume" if workload.only_writers else ""
-        yield f"  pods with {selector(workload.selector)}{which} are denied from then on"
+        yield f"  pods with {workload.pod_selector}{which} are denied from then on"
     yield from (f"  {name}: {value}" for name, value in (workload.model_extra or {}).items())
     if workload.allow_with_env:
         env = ", ".join(f'{name}="{value}"' for name, value in workload.allow_with_env.items())
-        yield f"  after the gate, admitted again with {env}"
+        verb = "started" if workload.hand_back else "admitted"
+        yield f"  after the gate, {verb} again with {env}"
 
 
 def _impacts(plan: Plan) -> Iterator[str]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 
+from cutover_operator.cli.views import deletion
 from cutover_operator.cli.views.output import grid, styled
 from cutover_operator.cli.views.text import count, span
 from cutover_operator.resources.cutover import DeletionCutover
@@ -25,13 +26,9 @@ STEPS: tuple[Phase, ...] = (
 _APPROVALS = (SignoffType.RELEASE, SignoffType.SECURITY, SignoffType.HOST_STOPPED)
 
 
-def is_current(cutover: DeletionCutover) -> bool:
-    return cutover.status.observed_generation == cutover.metadata.generation
-
-
 def holds(cutover: DeletionCutover, condition: str) -> bool:
     conditions = cutover.status.conditions
-    return is_current(cutover) and any(
+    return cutover.is_current and any(
         each.type == condition and each.status == "True" for each in conditions
     )
 
@@ -42,19 +39,37 @@ def render(cutover: DeletionCutover, now: datetime) -> RenderableType:
     title.append(styled(status.phase or "no status yet", f"bold {_colour(cutover)}"))
     title.append(styled(f"  attempt {status.attempt}", "not bold dim"))
     parts: list[RenderableType] = [title, "", grid(_steps(cutover, now))]
-    if not is_current(cutover):
+    if not cutover.is_current:
         doubt = "The operator has not yet read this spec. Does one watch this namespace?"
         parts += ["", styled(doubt, "yellow")]
+    if status.gated_at:
+        parts += ["", deletion.render(status, now)]
+    parts += [part for line in voided(status) for part in ("", styled(line, "yellow"))]
     parts += blockers(status)
     return Group(*parts)
 
 
 def blockers(status: CutoverStatus) -> Iterator[RenderableType]:
-    for blocker in status.blockers:
-        label, colour = ("Waiting", "yellow") if blocker.self_clearing else ("Blocked", "red")
-        yield _blocker(blocker, label, colour)
+    yield from map(blocker, status.blockers)
     for warning in status.warnings:
         yield _blocker(warning, "Warning", "yellow")
+
+
+def blocker(it: Blocker) -> RenderableType:
+    return _blocker(it, "Waiting", "yellow") if it.self_clearing else _blocker(it, "Blocked", "red")
+
+
+def voided(status: CutoverStatus) -> list[str]:
+    """Why the latest approval of each kind does not count, while that still matters."""
+    approvals = (each for each in status.signoffs if each.type in _APPROVALS)
+    latest = {
+        (each.type, each.subject): each for each in approvals if each.attempt == status.attempt
+    }
+    return [
+        f"{each.subject or each.type} by {each.signer} does not count. {each.note}"
+        for each in latest.values()
+        if each.state is SignoffState.IGNORED and not status.gated_at
+    ]
 
 
 def changes(cutover: DeletionCutover) -> list[str]:
@@ -66,7 +81,8 @@ def changes(cutover: DeletionCutover) -> list[str]:
         if each.attempt == status.attempt
     ]
     obstacles = [*status.blockers, *status.warnings]
-    return phases + [f"  {each.reason}: {each.message}  $ {each.command}" for each in obstacles]
+    lines = [f"  {each.reason}: {each.message}  $ {each.command}" for each in obstacles]
+    return [*phases, *voided(status), *lines]
 
 
 def _colour(cutover: DeletionCutover) -> str:
@@ -142,5 +158,8 @@ def _progress(step: Phase, status: CutoverStatus, done: bool) -> str:
 
 def _blocker(blocker: Blocker, label: str, colour: str) -> RenderableType:
     heading = styled(f"{label}  {blocker.reason}  {blocker.object}", f"bold {colour}")
-    body = Group(styled(blocker.message), styled(f"$ {blocker.command}", "cyan"))
+    command = styled(f"$ {blocker.command}", "cyan")
+    if blocker.role:
+        command.append(styled(f"  # as {blocker.role}", "dim"))
+    body = Group(styled(blocker.message), command)
     return Group("", heading, Padding(body, (0, 0, 0, 2), expand=False))

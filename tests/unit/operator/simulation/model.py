@@ -9,7 +9,7 @@ from cutover_operator.cluster import templates
 from cutover_operator.cluster.pods import read_pod
 from cutover_operator.cluster.views import Preflight, Workers
 from cutover_operator.decision import actions as do
-from fence_db.facts import DatabaseFacts, WorkerTrace
+from fence_db.facts import DatabaseFacts, PauseNote, WorkerTrace
 from tests.unit.operator import builders
 
 
@@ -161,7 +161,7 @@ class Model:
     def perform(self, cutover, action):
         if isinstance(action, do.DatabaseAction):
             self.precondition(self.database_is_up)
-            return self._in_database(action)
+            return self._in_database(action, cutover.spec.new_workers.image)
         if isinstance(action, do.PodAction):
             return self._on_pod(action, names.proof_finalizer(cutover.metadata.uid))
         match action:
@@ -201,7 +201,7 @@ class Model:
             pod.body["metadata"]["finalizers"] = [finalizer] * isinstance(action, do.KeepPod)
             self.update(pod)
 
-    def _in_database(self, action):
+    def _in_database(self, action, image):
         stage, held = self.database.stage, self.database.ticket
         match action:
             case do.Prepare(ticket):
@@ -219,9 +219,16 @@ class Model:
                     self.precondition(live <= covered)
                     self._judge_gate(ticket, stopped)
                 change = {"stage": "gated", "gated_at": self.database.gated_at or self.now}
-            case do.Pause(ticket) | do.Resume(ticket):
+                change["recorded_image"] = image
+            case do.Record(ticket):
                 self.precondition(ticket == held)
-                change = {"paused": "requested" if isinstance(action, do.Pause) else None}
+                change = {"recorded_image": image}
+            case do.Pause(ticket, by, reason):
+                self.precondition(ticket == held)
+                change = {"paused": "requested", "last_pause": PauseNote(by, reason)}
+            case do.Resume(ticket):
+                self.precondition(ticket == held)
+                change = {"paused": None}
         self.database = replace(self.database, **change)
 
     def _judge_gate(self, ticket, stopped):

@@ -1,13 +1,13 @@
 """The evidence report. All that it quotes is from the status, which only the operator can write."""
 
+import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from cutover_operator.cli.views.plan import selector
-from cutover_operator.cli.views.status import is_current
 from cutover_operator.resources.cutover import DeletionCutover
 from cutover_operator.resources.plan import Terms
 from cutover_operator.resources.status import CutoverStatus, Proof, TrackedPod
+from fence_db.facts import Report
 from fence_db.markdown import code, instant, table
 
 _PROOFS: dict[str | None, str] = {
@@ -17,7 +17,17 @@ _PROOFS: dict[str | None, str] = {
 }
 
 
-def render(cutover: DeletionCutover, now: datetime) -> str:
+_FACTS = {"attempt", "plan_digest", "plan", "signoffs", "pods", "locked_at", "gated_at", "timeline"}
+
+
+def for_database(cutover: DeletionCutover, now: datetime) -> Report:
+    facts = cutover.status.model_dump(mode="json", by_alias=True, exclude_none=True, include=_FACTS)
+    markdown = render(cutover, now, with_gate=cutover.status.gated_at is None)
+    return Report(markdown, json.dumps(facts), cutover.spec.new_workers.image)
+
+
+def render(cutover: DeletionCutover, now: datetime, *, with_gate: bool = False) -> str:
+    """`with_gate` is for a report that is stored only if the gate commits."""
     status, metadata = cutover.status, cutover.metadata
     sections = {
         "Plan": _plan(status.plan.terms) if status.plan else "There is none yet.",
@@ -40,27 +50,27 @@ def render(cutover: DeletionCutover, now: datetime) -> str:
             f"# Evidence report: {code(f'{metadata.namespace}/{metadata.name}')}",
             f"Made at {instant(now)} from the status of the DeletionCutover. Times are UTC. "
             "They come from several clocks: API server, nodes, operator and database.",
-            _summary(cutover),
+            _summary(cutover, with_gate),
             *(f"## {title}\n\n{body}" for title, body in sections.items()),
         ]
     )
 
 
-def _summary(cutover: DeletionCutover) -> str:
+def _summary(cutover: DeletionCutover, with_gate: bool) -> str:
     status = cutover.status
     workers = status.workers
     proven = sum(pod.proof is not None for pod in status.pods)
     adopted = status.plan is not None and status.plan.already_migrated
-    gate = "applied by the gate" if status.gated_at else "not applied"
+    gate = "applied by the gate" if status.gated_at or with_gate else "not applied"
     facts = {
         "UID": code(cutover.metadata.uid),
         "Phase": status.phase or "none",
-        "Status covers the latest spec": "yes" if is_current(cutover) else "**no**",
+        "Status covers the latest spec": "yes" if cutover.is_current else "**no**",
         "Attempt": str(status.attempt),
         "Plan digest": code(status.plan_digest or "none"),
         "Old pods denied since": _when(status.locked_at),
         "Old pods proven stopped": f"{proven} of {len(status.pods)}",
-        "Gate committed": _when(status.gated_at),
+        "Gate committed": "together with this report" if with_gate else _when(status.gated_at),
         "0104": "found already applied" if adopted else gate,
         "New workers ready": f"{workers.ready} of {workers.desired}" if workers else "not started",
     }
@@ -81,7 +91,7 @@ def _plan(terms: Terms) -> str:
         [
             code(each),
             _list(each.images),
-            code(selector(each.selector)),
+            code(each.pod_selector),
             _list(f"{name}={value}" for name, value in (each.allow_with_env or {}).items()),
         ]
         for each in terms.old_workloads
