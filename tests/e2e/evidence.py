@@ -65,9 +65,12 @@ def container_creation(scenario, pod):
     return datetime.fromisoformat(record["CreatedAt"]).timestamp()
 
 
-def assert_in_order(scenario, old_pods):
+def assert_in_order(scenario, old_pods, handed_back=()):
     """The last old process ended, then 0104 committed, then the first new process began."""
     last_alive = heartbeats(scenario)
+    for pod in handed_back:
+        last_alive.pop(name_of(pod), None)
+        assert gate_commit(scenario) < container_creation(scenario, pod)
     assert {name_of(pod) for pod in old_pods} <= set(last_alive)
     new_pods = scenario.api.list("Pod", NEW_WORKERS)
     first_start = min(container_creation(scenario, pod) for pod in new_pods)

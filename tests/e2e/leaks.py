@@ -6,8 +6,9 @@ import uuid
 import psycopg
 
 from cutover_operator import names
+from hack.cluster.shell import wait_for
 from tests.e2e import steps
-from tests.e2e.evidence import NEW_WORKERS
+from tests.e2e.evidence import NEW_WORKERS, name_of, unresolved_fences, wait_erased
 from tests.support import seed
 
 TENANT, PATH, PASSWORD = "zz-marked-tenant", "zz-marked-path", "zz-marked-password"
@@ -34,6 +35,27 @@ def plant(scenario, count, as_directories=False):
         for path in paths:
             seed.add_job(connection, tenant, path)
     return [scenario.volume / path for path in paths]
+
+
+def kill_workers_mid_batch(s):
+    """The audit table refuses the completion, so the kill lands after the unlinks."""
+    s.sql("""
+        create or replace function refuse() returns trigger language plpgsql as $$
+        declare path text := (select max(storage_path) from public.artifact_deletion_jobs);
+            login text := (select max(account_login) from public.installations);
+        begin raise 'no audit for % of %', path, login using detail = path || login; end $$;
+        create trigger refuse before insert on audit_events for each row execute function refuse()
+    """)
+    pods = s.wait_pods(NEW_WORKERS, 2)
+    files = plant(s, 10)
+    wait_erased(files)
+    wait_for(lambda: any("settlement_delayed" in s.api.logs(pod) for pod in pods), "the error")
+    owners = {worker.split(":")[0] for _, worker in unresolved_fences(s)}
+    for pod in pods:
+        if name_of(pod) in owners:
+            s.cluster.signal_pod(pod, "SIGKILL")
+    s.sql("drop trigger refuse on audit_events")
+    assert len(unresolved_fences(s)) == len(files)
 
 
 def everything_shown(scenario, prometheus):

@@ -73,6 +73,14 @@ def edit(scenario, **spec):
     return scenario.wait_status(lambda status: status["observedGeneration"] >= generation)["status"]
 
 
+def another_tag(scenario):
+    image = f"{scenario.stage.image}-next"
+    for node in scenario.cluster.nodes:
+        tag = ["ctr", "--namespace=k8s.io", "images", "tag", "--force", scenario.stage.image, image]
+        scenario.cluster.node_exec(node, *tag)
+    return image
+
+
 def finish_preparing(scenario):
     edit(scenario, newWorkers={"podTemplate": None})
 

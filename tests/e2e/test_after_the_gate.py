@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from cutover_operator.names import API_VERSION
 from hack.cluster.api import ApiError, condition, is_ready
 from hack.cluster.shell import wait_for
 from tests.e2e import evidence, steps
@@ -155,7 +156,7 @@ def test_c17_workers_are_scaled_upgraded_paused_and_resumed_under_load(scenario)
         steps.edit(scenario, newWorkers={"replicas": 2})
         before = scenario.wait_pods(NEW_WORKERS, 2)
 
-        steps.edit(scenario, newWorkers={"image": another_tag(scenario)})
+        steps.edit(scenario, newWorkers={"image": steps.another_tag(scenario)})
         scenario.api.wait_all("Pod", lambda pods: not uids(pods) & uids(before), labels=NEW_WORKERS)
         steps.wait_ready(scenario)
 
@@ -190,12 +191,28 @@ def scrape_any_worker(scenario):
     raise failure
 
 
-def another_tag(scenario):
-    image = f"{scenario.stage.image}-next"
-    for node in scenario.cluster.nodes:
-        tag = ["ctr", "--namespace=k8s.io", "images", "tag", "--force", scenario.stage.image, image]
-        scenario.cluster.node_exec(node, *tag)
-    return image
+def test_the_workers_are_scaled_through_the_cutover_and_evicted_one_at_a_time(scenario):
+    scenario.kubectl("scale", "cutover/artifacts", "--replicas=2", user="responder")
+    first, second = scenario.wait_pods(NEW_WORKERS, 2)
+    assert first["spec"]["affinity"].keys() == {"podAntiAffinity"}
+
+    def evict(pod):
+        path = f"/api/v1/namespaces/{scenario.namespace}/pods/{evidence.name_of(pod)}/eviction"
+        body = manifest("policy/v1", "Eviction", evidence.name_of(pod))
+        scenario.api.request("POST", path, {}, body)
+
+    scenario.wait("PodDisruptionBudget", lambda it: it["status"]["disruptionsAllowed"] == 1)
+    evict(first)
+    with pytest.raises(ApiError, match="disruption budget"):
+        evict(second)
+
+    # Its minimum needs no metrics server, but the same reads and writes as a metric would.
+    target = {"apiVersion": API_VERSION, "kind": "DeletionCutover", "name": "artifacts"}
+    spec = {"scaleTargetRef": target, "maxReplicas": 1}
+    scenario.api.create(manifest("autoscaling/v2", "HorizontalPodAutoscaler", "few", spec=spec))
+    scenario.api.wait_all("Pod", lambda pods: len(pods) == 1, labels=NEW_WORKERS)
+    scenario.api.delete("HorizontalPodAutoscaler", "few")
+    assert_deleting(scenario)
 
 
 @pytest.mark.parametrize("owner", [None, "lost/artifacts/uid"], ids=["deleted", "c39_lost"])

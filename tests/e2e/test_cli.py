@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from hack.cluster.shell import wait_for
+from tests.e2e import steps
 from tests.support.scenario import manifests
 
 HOST = "legacy-vm-1"
@@ -166,4 +167,40 @@ def test_the_toolbox_runs_with_the_callers_rights_alone(active):
     pods = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "create", "delete"]}
     s.grant("no-exec", f"{s.operator.name}-viewer")
     s.grant("no-exec", rules=[pods])
-    assert "HTTP 403" in cutover(s, "fences list artifacts --as no-exec", expect=1).stderr
+    refused = cutover(s, "fences list artifacts --as no-exec", expect=1).stderr
+    assert "pods/exec" in refused
+    assert "role responder" in refused
+    s.grant("onlooker", f"{s.operator.name}-viewer")
+    assert "role hold-manager" in cutover(s, "hold list artifacts --as onlooker", expect=1).stderr
+
+
+def test_a_hold_manager_enters_no_pod_but_their_own_desk(active):
+    s = active
+    (worker,) = s.api.list("Pod", labels={"deletioncutover.io/role": "worker"})
+    desk = ["python3", "-I", "-m", "cutover_operator.desk"]
+
+    def enter(*command):
+        name = worker["metadata"]["name"]
+        done = s.kubectl("exec", name, "--", *command, user="counsel", check=False)
+        assert done.returncode
+        return done.stderr
+
+    for command in ["true"], [*desk, "responder"]:
+        assert "a hold manager enters pods only" in enter(*command)
+    assert "not the hold desk of counsel" in enter(*desk, "counsel")
+    assert "role responder" in cutover(s, "jobs list artifacts", user="counsel", expect=1).stderr
+
+
+def test_proof_is_given_while_an_upgrade_to_a_wrong_image_is_stuck(active):
+    s = active
+    steps.edit(s, newWorkers={"image": "localhost/no-such-image:1"})
+    steps.wait_blocked(s, "WorkersNotReady", "ImagePull")
+
+    assert TENANT in cutover(s, "hold history artifacts", user="counsel").stdout
+    assert "no-such-image" in cutover(s, "evidence artifacts", user="responder").stdout
+    verified = cutover(s, "verify artifacts -o json", user="counsel")
+    assert TENANT not in verified.stdout + verified.stderr
+    assert json.loads(verified.stdout)
+
+    s.wait_gone("Pod", labels={"deletioncutover.io/role": "toolbox"})
+    assert "HoldDesk" not in str(s.api.list("CutoverSignoff"))

@@ -222,7 +222,7 @@ def test_c05_a_manager_that_restores_replicas_starts_no_old_pod(scenario):
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "worker"}
     spec = {"scaleTargetRef": target, "maxReplicas": 3}
     scenario.api.create(manifest("autoscaling/v2", "HorizontalPodAutoscaler", "busy", spec=spec))
-    idle = steps.old_template(scenario, env=steps.IDLE)
+    idle, deleting = steps.old_template(scenario, env=steps.IDLE), steps.old_template(scenario)
     workload = {"kind": "Deployment", "name": "worker", "allowWithEnv": steps.IDLE}
     with steps.repeating(restore_replicas, interval=1):
         steps.begin(scenario, oldWorkers={"workloads": [workload]})
@@ -233,19 +233,23 @@ def test_c05_a_manager_that_restores_replicas_starts_no_old_pod(scenario):
 
         steps.kill(scenario, pod)
         steps.wait_ready(scenario)
-        status = scenario.wait_status(lambda status: status["warnings"])["status"]
-        (impact,) = status["plan"]["impacts"]
-        assert "HorizontalPodAutoscaler/busy" in [each["name"] for each in impact["managers"]]
-        (warning,) = status["warnings"]
-        assert warning["reason"] == "OldWorkerReturning"
-        assert "gitops-controller" in warning["message"]
-        assert evidence.scrape_operator(scenario)["cutover_old_workers_returning"] == 1
-    scenario.wait_gone("Pod", labels={"app": "worker"})
-    assert list(evidence.heartbeats(scenario)) == [name_of(pod)]
-    evidence.assert_in_order(scenario, [pod])
+    (impact,) = scenario.status()["plan"]["impacts"]
+    assert "HorizontalPodAutoscaler/busy" in [each["name"] for each in impact["managers"]]
 
-    # The approved exception: the same workload may run its other loops, with deletion idle.
-    scenario.api.patch("Deployment", "worker", {"spec": {"template": idle}})
-    evidence.wait_alive(scenario, scenario.wait_pods({"app": "worker"}, 1))
+    # The approved exception: the same workload runs its other loops, with deletion idle.
+    (back,) = scenario.wait_pods({"app": "worker"}, 1)
+    evidence.wait_alive(scenario, [back])
+    evidence.assert_in_order(scenario, [pod], handed_back=[back])
+
+    # A sync takes the variables away again.
+    query, change = {"fieldManager": "gitops-controller"}, {"spec": {"template": deleting}}
+    scenario.api.request("PATCH", path, query, change, "application/merge-patch+json")
+    (warning,) = scenario.wait_status(lambda status: status["warnings"])["status"]["warnings"]
+    assert warning["reason"] == "OldWorkerReturning"
+    assert "gitops-controller" in warning["message"]
+    assert evidence.scrape_operator(scenario)["cutover_old_workers_returning"] == 1
+    assert evidence.heartbeats(scenario).keys() == {name_of(pod), name_of(back)}
+
+    steps.follow(scenario, warning, user="release-manager")
     status = scenario.wait_status(lambda status: not status["warnings"])["status"]
     assert not status["blockers"]

@@ -23,7 +23,15 @@ from tests.e2e.evidence import (
     unresolved_fences,
     wait_erased,
 )
-from tests.e2e.leaks import PASSWORD, PATH, TENANT, everything_shown, plant, use_marked_login
+from tests.e2e.leaks import (
+    PASSWORD,
+    PATH,
+    TENANT,
+    everything_shown,
+    kill_workers_mid_batch,
+    plant,
+    use_marked_login,
+)
 from tests.support import docs, seed
 from tests.support.helm import helm_installation
 from tests.support.policies import denial, old_pod
@@ -41,10 +49,8 @@ def s(stage, tmp_path_factory):
         use_marked_login(s)
         s.old_pods = steps.start_old(s)
         s.seed(jobs=0, live=5)
-        for command in docs.commands("quickstart.md"):
-            s.reader.run(
-                command, "security-officer" if " security" in command else "release-manager"
-            )
+        s.reader.hands_back = False
+        s.reader.follow_quick_start()
         s.transcript = []
         yield s
 
@@ -54,27 +60,6 @@ def prometheus(s, tmp_path_factory):
     folder = tmp_path_factory.mktemp("prometheus")
     with prometheus_for(s, folder, fenceAgeSeconds=5) as prometheus:
         yield prometheus
-
-
-def kill_workers_mid_batch(s):
-    """The audit table refuses the completion, so the kill lands after the unlinks."""
-    s.sql("""
-        create or replace function refuse() returns trigger language plpgsql as $$
-        declare path text := (select max(storage_path) from public.artifact_deletion_jobs);
-            login text := (select max(account_login) from public.installations);
-        begin raise 'no audit for % of %', path, login using detail = path || login; end $$;
-        create trigger refuse before insert on audit_events for each row execute function refuse()
-    """)
-    pods = s.wait_pods(NEW_WORKERS, 2)
-    files = plant(s, 10)
-    wait_erased(files)
-    wait_for(lambda: any("settlement_delayed" in s.api.logs(pod) for pod in pods), "the error")
-    owners = {worker.split(":")[0] for _, worker in unresolved_fences(s)}
-    for pod in pods:
-        if name_of(pod) in owners:
-            s.cluster.signal_pod(pod, "SIGKILL")
-    s.sql("drop trigger refuse on audit_events")
-    assert len(unresolved_fences(s)) == len(files)
 
 
 def assert_old_workers_stay_out(s):
@@ -116,11 +101,7 @@ def test_a_killed_worker_pages_and_the_runbook_recovers(s, prometheus):
     for labels in prometheus.firing():
         assert (labels["namespace"], labels["cutover"]) == (s.namespace, "artifacts")
 
-    find, settle = docs.commands("runbook.md", "UnlinkFenceTooOld")
-    s.transcript.append(s.reader.run(find, "responder"))
-    for worker in re.findall(r"^\s*(artifacts-unlink-worker\S+).* stopped", s.transcript[-1], re.M):
-        s.reader.variables["WORKER"] = worker
-        s.transcript.append(s.reader.run(settle, "responder"))
+    s.transcript += s.reader.settle_stopped_workers()
     assert unresolved_fences(s) == []
     assert s.sql("select count(*) from artifact_unlink_fences where outcome = 'missing'") == [(10,)]
     prometheus.wait_firing("LegalHoldRefused")

@@ -25,8 +25,11 @@ def commands(page, heading=None):
 class Reader:
     """Swaps the docs' example names for a scenario's, and answers yes to any question."""
 
+    hands_back = True
+
     def __init__(self, scenario, folder):
         self.scenario, self.folder = scenario, folder
+        self.image = scenario.stage.image
         self.variables = {"NS": scenario.namespace, "CUTOVER": "artifacts"}
         for name in "manifests", "crds":
             (folder / name).symlink_to(REPOSITORY / name)
@@ -37,10 +40,23 @@ class Reader:
         """The output of each command in the section."""
         return [self.run(command, user) for command in commands(page, heading)]
 
+    def follow_quick_start(self, heading=None):
+        for command in commands("quickstart.md", heading):
+            self.run(command, "security-officer" if " security" in command else "release-manager")
+
+    def settle_stopped_workers(self):
+        """As the runbook says. Gives each command's output."""
+        find, settle = commands("runbook.md", "UnlinkFenceTooOld")
+        said = [self.run(find, "responder")]
+        for worker in re.findall(r"^\s*(\S+-unlink-worker\S+).* stopped", said[0], re.MULTILINE):
+            self.variables["WORKER"] = worker
+            said.append(self.run(settle, "responder"))
+        return said
+
     def run(self, command, user=None):
         keyboard, terminal = pty.openpty()
         with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
-            keys.write(b"y\n")
+            keys.write(b"n\n" if " init " in command and not self.hands_back else b"y\n")
             result = subprocess.run(
                 ["bash", "-euo", "pipefail", "-c", self._localised(command)],
                 stdin=stdin,
@@ -55,10 +71,10 @@ class Reader:
         return result.stdout
 
     def _localised(self, command):
-        image, release = self.scenario.stage.image_values["image"], self.scenario.operator.name
+        (repository, tag), release = self.image.split(":"), self.scenario.operator.name
         names = {
-            "registry.example.com/deletion-cutover": image["repository"],
-            "0.1.0": image["tag"],
+            "registry.example.com/deletion-cutover": repository,
+            "0.1.0": tag,
             "boardreadyops": self.scenario.namespace,
             "deletion-cutover-system": self.scenario.operator.namespace,
             "deletion-cutover-artifacts": "deletion-cutover-artifacts",

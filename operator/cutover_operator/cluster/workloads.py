@@ -171,10 +171,11 @@ def _gitops_tools(metadata: Json) -> list[Manager]:
 
 
 def _scaled_by(metadata: Json) -> str | None:
-    """The field manager that set the count, or else the last to change the spec."""
+    """Of the other field managers, the one that set the count, or else the last to write."""
     writers = [
         (bool({"f:replicas", "f:suspend"} & spec.keys()), each.get("time", ""), each["manager"])
         for each in metadata.get("managedFields", ())
         if (spec := each.get("fieldsV1", {}).get("f:spec"))
+        if each["manager"] != names.FIELD_MANAGER
     ]
     return str(max(writers)[2]) if writers else None

@@ -5,8 +5,9 @@ from dataclasses import asdict
 import typer
 
 from fence_db import terminal
-from fence_db.cli.shared import database
+from fence_db.cli.shared import database, gated_database
 from fence_db.errors import DatabaseError
+from fence_db.markdown import printable
 from fence_db.terminal import Json
 
 app = typer.Typer()
@@ -55,7 +56,21 @@ def status(as_json: Json = False) -> None:
     terminal.print_table(
         [{"stage": facts.stage, "gated_at": facts.gated_at, "paused": facts.paused, "owner": owner}]
     )
+    if facts.paused == "requested" and (note := facts.last_pause):
+        print(printable(f"Paused by {note.by}: {note.reason or 'no reason given'}"))
     if facts.outdated:
         print("This release has a later schema. Apply it with `fence-db prepare`.")
     for problem in facts.problems:
         print(f"{problem.reason}: {problem.message}")
+
+
+@app.command()
+def evidence(as_json: Json = False) -> None:
+    """Print each cutover's report, and the images, pauses and migrations since."""
+    from fence_db.observe import evidence
+
+    found = evidence.read(gated_database())
+    if as_json:
+        terminal.print_json(evidence.as_json(found))
+    else:
+        print(evidence.as_markdown(found))

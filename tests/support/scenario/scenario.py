@@ -20,6 +20,7 @@ ROLES = {
     "release-manager": ["author", "release-approver"],
     "security-officer": ["security-approver"],
     "responder": ["responder"],
+    "counsel": ["hold-manager"],
 }
 SIGNERS = {"Release": "release-manager", "Security": "security-officer"}
 WORKLOADS = ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "CronJob", "Job"]
@@ -41,9 +42,7 @@ class Scenario:
 
     def create(self, restricted, operator):
         self._kubeconfigs.mkdir(parents=True)
-        namespace = manifest("v1", "Namespace", self.namespace)
-        namespace["metadata"]["labels"] = RESTRICTED if restricted else {}
-        self.api.create(namespace)
+        self._create_namespace(restricted)
         if operator:
             self.operator.install()
         for user, roles in ROLES.items():
@@ -57,6 +56,15 @@ class Scenario:
         if operator:
             # A sign-off made before the policy is live never counts.
             policies.wait_enforced(policies.as_operator(self), dry_runs.guard_probe())
+
+    def restore_namespace(self):
+        """After its deletion, with only what the application itself needs."""
+        self._create_namespace(restricted=True)
+        self.grant("release-manager", "edit")
+        self._create_secret(manifests.SECRET, self.pod_url)
+        self.api.delete("PersistentVolume", self.volume.name)
+        self.wait_gone("PersistentVolume", self.volume.name)
+        self._bind_volume(manifests.CLAIM)
 
     def start_over(self):
         """No workloads, an empty volume and a database from before 0104. Locks stay."""
@@ -93,8 +101,7 @@ class Scenario:
     def add_database(self, secret):
         """A database from before 0104, and a Secret that holds its URL."""
         self._databases.append(self.stage.new_database(self._database_name(secret)))
-        url = {"DATABASE_URL": self.stage.pod_url(self._databases[-1])}
-        self.api.create(manifest("v1", "Secret", secret, stringData=url))
+        self._create_secret(secret, self.stage.pod_url(self._databases[-1]))
 
     def add_service(self, name="postgres"):
         """The test's server under a short name, which only this namespace can resolve."""
@@ -110,13 +117,7 @@ class Scenario:
         self._volumes.append(name)
         (self.cluster.volumes / name).mkdir()
         (self.cluster.volumes / name).chmod(0o777)
-        on_nodes = self.cluster.volumes_on_nodes / name
-        offer, request = manifests.volume(name, on_nodes, self.namespace, claim)
-        self.api.create(offer)
-        # A claim made before the controller has seen its volume waits for the next full resync.
-        self.wait(offer["kind"], lambda it: it["status"]["phase"] == "Available", name)
-        self.api.create(request)
-        self.wait(request["kind"], lambda it: it["status"]["phase"] == "Bound", claim)
+        self._bind_volume(claim)
 
     def sql(self, query, params=None):
         with psycopg.connect(self.url, autocommit=True) as connection:
@@ -239,6 +240,24 @@ class Scenario:
     def wait_gone(self, kind, name=None, labels=None, **options):
         options.setdefault("what", f"{kind} {name or labels} to go")
         self.api.wait_all(kind, lambda found: not found, name, labels, **options)
+
+    def _create_namespace(self, restricted):
+        namespace = manifest("v1", "Namespace", self.namespace)
+        namespace["metadata"]["labels"] = RESTRICTED if restricted else {}
+        self.api.create(namespace)
+
+    def _create_secret(self, name, url):
+        self.api.create(manifest("v1", "Secret", name, stringData={"DATABASE_URL": url}))
+
+    def _bind_volume(self, claim):
+        name = self._volume_name(claim)
+        on_nodes = self.cluster.volumes_on_nodes / name
+        offer, request = manifests.volume(name, on_nodes, self.namespace, claim)
+        self.api.create(offer)
+        # A claim made before the controller has seen its volume waits for the next full resync.
+        self.wait(offer["kind"], lambda it: it["status"]["phase"] == "Available", name)
+        self.api.create(request)
+        self.wait(request["kind"], lambda it: it["status"]["phase"] == "Bound", claim)
 
     def _database_name(self, secret):
         return f"{self.namespace}_{secret}".replace("-", "_")

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 
 import typer
 import yaml
@@ -40,7 +41,9 @@ def note(message: str) -> None:
 
 def confirmed(question: str, default: bool = False) -> bool:
     """Without a terminal the answer is no."""
-    return sys.stdin.isatty() and typer.confirm(printable(question), default, err=True)
+    # Even a prompt on stderr leaves a space on stdout, which may be a manifest.
+    with redirect_stdout(sys.stderr):
+        return sys.stdin.isatty() and typer.confirm(printable(question), default)
 
 
 def styled(text: object, style: str = "") -> Text:
