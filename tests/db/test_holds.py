@@ -181,7 +181,8 @@ def test_d07_a_refused_hold_pauses_its_tenant_alone(site, ended_by):
     assert (site.kept(jobs), site.kept(others)) == (jobs, [])
     assert {site.job(job).attempt_count for job in jobs} == {0}
     listed = site.fence_db("hold", "list", "--json").json
-    paused = [{"tenant": "acme", "reason": why} for why in ("hold_refused", "hold_unconfirmed")]
+    acme = {"tenant": "acme", "by": None, "at": None, "why": None}
+    paused = [acme | {"reason": why} for why in ("hold_refused", "hold_unconfirmed")]
     assert listed == {"holds": [], "paused_tenants": paused}
 
     if ended_by == "hold":

@@ -3,7 +3,7 @@
 from fence_db.install.privileges import roles_file
 
 # `owner` owns the tables, and `web` is the application with its old worker.
-GROUPS = {"migrator": "migrator", "worker": "worker", "web": "app", "observer": "observer"}
+GROUPS = {"web": "app"} | {name: name for name in ("migrator", "worker", "observer", "auditor")}
 
 
 def create(server):

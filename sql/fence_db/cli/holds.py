@@ -2,19 +2,20 @@
 
 import sys
 from contextlib import suppress
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fence_db import terminal
-from fence_db.cli.shared import Tenant, gated_database, tell_of_unmatched_holds
+from fence_db.cli.shared import Tenant, Why, gated_database, tell_of_unmatched_holds
 from fence_db.errors import DatabaseError, Refused
 from fence_db.terminal import By, Json, Reason
 
 if TYPE_CHECKING:
     from fence_db.connection import Database
 
-app = terminal.command_group("Place, release and list legal holds.")
+app = terminal.command_group("Place, release and list legal holds, and show their history.")
 
 
 @app.command("place")
@@ -41,12 +42,17 @@ def place_hold(
 
 
 @app.command("release")
-def release_hold(hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By) -> None:
+def release_hold(
+    hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By, reason: Why = None
+) -> None:
     """Release a hold. The jobs that it kept are due within 30 minutes."""
     from fence_db.protocol import holds
 
+    reason = (reason or "").strip() or None
+    if reason and len(reason) > 4000:
+        raise typer.BadParameter("it takes up to 4000 characters", param_hint="--reason")
     db = gated_database()
-    holds.release(db, hold_id, by)
+    holds.release(db, hold_id, by, reason)
     print("Released.")
     _write_audit(db)
 
@@ -59,7 +65,12 @@ def list_holds(tenant: Tenant = None, as_json: Json = False) -> None:
     db = gated_database()
     name = None if tenant is None else pauses.require_tenant(db, tenant)
     active = [row._asdict() for row in holds.active(db, name)]
-    paused = [row._asdict() for row in pauses.paused_tenants(db) if name in (None, row.tenant)]
+    requests = {(who, "requested"): request for who, request in pauses.last_requests(db).items()}
+    paused = [
+        row._asdict() | requests.get(row, pauses.Request())._asdict()
+        for row in pauses.paused_tenants(db)
+        if name in (None, row.tenant)
+    ]
     if as_json:
         terminal.print_json({"holds": active, "paused_tenants": paused})
         return
@@ -69,7 +80,38 @@ def list_holds(tenant: Tenant = None, as_json: Json = False) -> None:
         print("No hold is active.")
     if paused:
         print("\nDeletion is paused for:")
-        terminal.print_table(paused)
+        terminal.print_table([{k: v or "unknown" for k, v in row.items()} for row in paused])
+
+
+@app.command()
+def history(tenant: Tenant = None, as_json: Json = False) -> None:
+    """List the holds that were placed, refused and released, with who, when and why."""
+    from fence_db.observe import hold_history
+    from fence_db.protocol import pauses
+
+    db = gated_database()
+    since = hold_history.complete_since(db)
+    name = None if tenant is None else pauses.require_tenant_with_a_past(db, tenant)
+    events = hold_history.events(db, name)
+    if as_json:
+        terminal.print_json({"complete_since": since, "events": list(map(asdict, events))})
+        return
+    prefixes = {"seen": "", "stated": "stated ", "noticed": "before "}
+    terminal.print_table(
+        [
+            {
+                "when": prefixes[event.timing] + terminal.spell(event.at),
+                "event": event.event,
+                "tenant": event.tenant,
+                "hold": event.hold or "unknown",
+                "by": event.by or "unknown",
+                "reason": event.reason or "unknown",
+            }
+            for event in events
+        ]
+    )
+    print("" if events else "No hold is recorded.")
+    print(f"Before {terminal.spell(since)}, only what the holds' rows stated then is known.")
 
 
 def _write_audit(db: "Database") -> None:

@@ -8,6 +8,8 @@ SCHEMA = "schema deletion_cutover"
 FUNCTIONS = "all functions in schema deletion_cutover"
 SEQUENCES = "all sequences in schema deletion_cutover"
 
+ROLES = ("worker", "app", "observer", "auditor")
+
 _PARENTS = "installations repositories release_runs"
 _CLAIMS = f"artifacts artifact_deletion_jobs {_PARENTS}"
 _GUARDED = f"legal_holds {_CLAIMS}"
@@ -23,7 +25,7 @@ JOB_PROGRESS = """
 class Need:
     """Lists are split at white space. `on` is a list of tables, or one of the constants above."""
 
-    role: Literal["worker", "app", "observer"]
+    role: Literal["worker", "app", "observer", "auditor"]
     privileges: str
     on: str
     why: str
@@ -62,7 +64,8 @@ NEEDS = [
     Need("worker", "update", "state", "Pause, resume, and register the volume",
          "owner attempt digest paused epoch volume"),
     Need("worker", "insert delete", "tenant_pauses", "Pause and resume a tenant"),
-    Need("worker", "insert", "pause_log", "Record who did"),
+    Need("worker", "select insert", "pause_log", "Record who did, and show it"),
+    Need("worker", "select insert", "hold_log", "Keep the history of holds"),
     Need("worker", "select update", "witness", "Notice a restore"),
     Need("worker", "select", SEQUENCES, "See refused holds"),
     Need("worker", "select update", "refusal_slots", "Record them"),
@@ -96,17 +99,31 @@ NEEDS = [
          writers_of="legal_holds"),
     Need("app", "select", "cloud_schema_migrations", "Tell a trial", writers_of=_REFUSED),
     Need("app", "select", "tenant_pauses crash_canary", "`fence-db hold`"),
-    Need("app", "insert", "refusals", "Pause for a hold", writers_of="legal_holds"),
+    Need("app", "insert", "refusals", "Pause for a hold, and log it", writers_of="legal_holds"),
     Need("app", "select insert delete", "owed_audit", "`fence-db hold`"),
 
     Need("observer", "select", "artifact_unlink_fences", "`fence-db inspect`",
          "started_at settled_at"),
+
+    Need("auditor", "usage", SCHEMA, "Reach the routines"),
+    Need("auditor", "execute", FUNCTIONS, "Call them, with only its own rights"),
+    Need("auditor", "select", "migrations state", "Check the schema"),
+    Need("auditor", "select", "legal_holds hold_log", "`fence-db hold history`"),
+    Need("auditor", "select", SEQUENCES, "See refused holds"),
+    Need("auditor", "select",
+         "refusals refusal_slots slow_fences crash_canary fence_owners tenant_pauses",
+         "See refused holds"),
+    Need("auditor", "select", f"{_CLAIMS} {_HISTORY} ended_claims symlinks",
+         "`unlink-worker verify`: find files and their owners"),
+    Need("auditor", "select", "artifact_unlink_fences", "See erasures"),
+    Need("auditor", "select", "witness lost_times expected_catalog", "See restores and drift"),
+    Need("auditor", "select", "pause_log", "`fence-db hold list`"),
 ]  # fmt: skip
 
 
 def roles_file() -> str:
     grants = [(need.role, need.clause, on) for need in NEEDS for on in need.objects]
-    grants += [(role, "usage", "schema public") for role in ("worker", "app", "observer")]
+    grants += [(role, "usage", "schema public") for role in ROLES]
     rows = ",\n            ".join("('{}', '{}', '{}')".format(*grant) for grant in grants)
     template = (files(__package__) / "roles.sql").read_text(encoding="utf-8")
     return template.format(needs=rows)

@@ -18,7 +18,7 @@ begin
     -- The operator replaces the functions again and again while it waits for these grants.
     perform pg_advisory_xact_lock(7234307576654295301);
 
-    foreach name in array array['migrator', 'worker', 'app', 'observer'] loop
+    foreach name in array array['migrator', 'worker', 'app', 'observer', 'auditor'] loop
         if to_regrole('deletion_cutover_' || name) is null then
             execute format('create role %I nologin', 'deletion_cutover_' || name);
         end if;
@@ -63,7 +63,8 @@ begin
     -- For the functions of later releases, where PUBLIC gets none.
     execute format(
         'alter default privileges for role %I in schema deletion_cutover '
-        'grant execute on functions to deletion_cutover_worker, deletion_cutover_app',
+        'grant execute on functions to deletion_cutover_worker, deletion_cutover_app, '
+        'deletion_cutover_auditor',
         tables_owner.rolname
     );
 end $$;

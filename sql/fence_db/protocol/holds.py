@@ -1,5 +1,6 @@
 """Placing and releasing legal holds. Their audit rows follow, so that no hold waits for one."""
 
+from contextlib import suppress
 from uuid import UUID, uuid4
 
 from fence_db.connection import Database, Rows
@@ -8,9 +9,10 @@ from fence_db.protocol import pauses
 
 _SHORTEST_REASON = 10
 
-_PAUSE_UNTIL_PLACED = "select deletion_cutover.pause_until_placed(%s, %s)"
+_PAUSE_UNTIL_PLACED = "select deletion_cutover.pause_until_placed(%s, %s, %s, %s)"
 _PLACE = "select deletion_cutover.place_hold(%s, %s, %s, %s) as placed"
-_RELEASE = "select deletion_cutover.release_hold(%s, %s) as released"
+_RELEASE = "select deletion_cutover.release_hold(%s, %s, %s) as released"
+_LOG_REFUSAL = "select deletion_cutover.log_refusal(%s, %s, %s, %s)"
 
 _ACTIVE = """
     set local search_path = deletion_cutover, public;
@@ -25,14 +27,17 @@ _ACTIVE = """
 def place(db: Database, login: str, reason: str, by: str) -> UUID:
     """The tenant is paused first, and the hold ends that pause. So no failure lets a file go."""
     hold, is_paused = uuid4(), False
+    attempt = [hold, login, by, reason.strip()]
     try:
-        db.run(_PAUSE_UNTIL_PLACED, [hold, login])
+        db.run(_PAUSE_UNTIL_PLACED, attempt)
         is_paused = True
         if not _SHORTEST_REASON <= len(reason.strip()) <= 4000:
             raise Refused("BadReason", f"a reason takes {_SHORTEST_REASON} to 4000 characters")
-        placed = db.one(_PLACE, [hold, login, by, reason.strip()], timeout=20).placed
+        placed = db.one(_PLACE, attempt, timeout=20).placed
     except DatabaseError as error:
         if error.reason == "HoldRefused":
+            with suppress(DatabaseError):
+                db.run(_LOG_REFUSAL, attempt)
             raise
         if is_paused:
             aftermath = _aftermath(error, hold)
@@ -44,8 +49,8 @@ def place(db: Database, login: str, reason: str, by: str) -> UUID:
     return hold
 
 
-def release(db: Database, hold: str, by: str) -> None:
-    if not db.one(_RELEASE, [hold.strip(), by]).released:
+def release(db: Database, hold: str, by: str, reason: str | None = None) -> None:
+    if not db.one(_RELEASE, [hold.strip(), by, reason]).released:
         raise Refused("UnknownHold", "no active hold has that id; see `fence-db hold list`")
 
 

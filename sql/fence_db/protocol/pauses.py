@@ -1,5 +1,8 @@
 """Pausing deletion, for everyone (a tenant of None) or for one tenant."""
 
+from datetime import datetime
+from typing import NamedTuple
+
 from fence_db.connection import Database, Rows
 from fence_db.errors import Refused
 from fence_db.protocol import volumes
@@ -14,6 +17,12 @@ _FIND_TENANT = """
         or exists (select from former_names where tenant = name)
         or name in (select tenant from tenant_pauses union select tenant from refusals)
     )
+"""
+
+_FIND_HOLDER = """
+    set local search_path = deletion_cutover, public;
+    select name as tenant from tenant_name(%s) name
+    where name in (select tenant_name(tenant) from logged_entries())
 """
 
 _PAUSE = "select deletion_cutover.pause(%s, %s, %s)"
@@ -36,6 +45,19 @@ _PAUSED = """
     order by tenant, reason = 'requested', reason = 'hold_unmatched' desc,
         reason = 'hold_refused' desc, reason desc
 """
+
+_MAY_READ_LOG = "select has_table_privilege('deletion_cutover.pause_log', 'select') as yes"
+_LAST_REQUESTS = """
+    select distinct on (tenant) tenant, actor, at, reason from deletion_cutover.pause_log
+    where action = 'pause' and tenant in (select tenant from deletion_cutover.tenant_pauses)
+    order by tenant, at desc
+"""
+
+
+class Request(NamedTuple):
+    by: str | None = None
+    at: datetime | None = None
+    why: str | None = None
 
 
 def require_tenant(db: Database, login: str) -> str:
@@ -84,5 +106,17 @@ def record_refusals(db: Database) -> None:
     db.run(_RECORD_REFUSALS)
 
 
+def require_tenant_with_a_past(db: Database, login: str) -> str:
+    """Also a login that only a hold has had."""
+    found = db.run(_FIND_HOLDER, [login])
+    return str(found[0].tenant) if found else require_tenant(db, login)
+
+
 def paused_tenants(db: Database) -> Rows:
     return db.run(_PAUSED)
+
+
+def last_requests(db: Database) -> dict[str, Request]:
+    """Who paused each tenant that a person paused. Empty for a login that may not know."""
+    rows = db.run(_LAST_REQUESTS) if db.one(_MAY_READ_LOG).yes else []
+    return {tenant: Request(*request) for tenant, *request in rows}

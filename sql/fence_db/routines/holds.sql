@@ -86,15 +86,16 @@ begin
     order by account_login;
 end $$;
 
-create or replace function owe_audit(hold legal_holds, event text, actor text, accounts text[])
-returns void language plpgsql as $$
+create or replace function owe_audit(
+    hold legal_holds, event text, actor text, why text, accounts text[]
+) returns void language plpgsql as $$
 begin
     insert into owed_audit (
         id, installation_id, event_type, actor_type, actor_id, subject_type, subject_id, metadata,
         created_at
     )
     select gen_random_uuid(), account, event, 'user', actor, 'legal_hold', hold.id,
-        jsonb_build_object('reason', hold.reason, 'login', session_user), now()
+        jsonb_strip_nulls(jsonb_build_object('reason', why, 'login', session_user)), now()
     from unnest(accounts) account;
 end $$;
 
@@ -115,14 +116,14 @@ begin
     end if;
     insert into legal_holds (id, tenant_id, created_by, reason, scope)
     values (hold_id, coalesce(spelling, name), actor, why, 'organization') returning * into hold;
-    perform owe_audit(hold, 'legal_hold.placed', actor, accounts);
+    perform owe_audit(hold, 'legal_hold.placed', actor, why, accounts);
     perform add_spellings(hold);
     return true;
 end $$;
 
 -- The id of any of a hold's rows releases them all.
-create or replace function release_hold(row_id text, actor text) returns boolean
-language plpgsql as $$
+create or replace function release_hold(row_id text, actor text, why text default null)
+returns boolean language plpgsql as $$
 declare
     hold legal_holds;
     accounts text[];
@@ -131,11 +132,14 @@ begin
     select * into hold from legal_holds
     where id = row_id or active and derived_id(id, hold.tenant_id) = row_id
     order by id = row_id limit 1;
+    -- For log_hold, since legal_holds has no column for it.
+    perform set_config('deletion_cutover.release_reason', coalesce(why, ''), true);
     update legal_holds set active = false, released_at = now(), released_by = actor
     where active and (id = hold.id or id = derived_id(hold.id, tenant_id));
     if not found then
         return false;
     end if;
+    perform set_config('deletion_cutover.release_reason', '', true);
     accounts := array(select told_of(hold));
     if accounts = '{}' then
         -- The application placed it. If the name may have changed hands, nobody is told.
@@ -144,6 +148,6 @@ begin
         join installations on installations.id = installation
         having bool_and(is_current) and min(installations.created_at) <= hold.created_at;
     end if;
-    perform owe_audit(hold, 'legal_hold.released', actor, accounts);
+    perform owe_audit(hold, 'legal_hold.released', actor, why, accounts);
     return true;
 end $$;

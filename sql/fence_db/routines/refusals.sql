@@ -91,7 +91,7 @@ returns table (tenant text, reason text, at timestamptz) language plpgsql as $$
 begin
     -- The memos before the table, so that one that is copied between the two reads is still seen.
     return query select tenant, reason, now() from unrecorded_refusals();
-    return query select tenant, reason, at from refusals;
+    return query select tenant, reason, at from refusals where reason <> 'log_entry';
 end $$;
 
 -- It skips the rows that a landing hold has locked. Those keep pausing their tenant meanwhile.
@@ -103,6 +103,10 @@ declare
     stale uuid[] := array(select id from slow_fences where settled_at < now() - 5 * hold_wait());
 begin
     if stale = '{}' and not has_crashed() and not exists (select from unanswered_slots()) then
+        -- A stray hold can keep the turn for seconds, and entries are in no hurry.
+        if exists (select from refusals where reason = 'log_entry') then
+            perform move_entries() where pg_try_advisory_xact_lock(turn_lock());
+        end if;
         return;
     end if;
     perform latch_restore();
@@ -122,29 +126,42 @@ begin
 end $$;
 
 -- `hold place` commits this first, so that no failure of the hold lets a file go.
-create or replace function pause_until_placed(hold_id uuid, login text) returns void
-language plpgsql as $$
+create or replace function pause_until_placed(
+    hold_id uuid, login text, actor text default null, why text default null
+) returns void language plpgsql as $$
 begin
     perform commit_durably();
-    insert into refusals (id, tenant, reason)
-    select hold_id, tenant_name(login), 'hold_unconfirmed' where tenant_name(login) <> '';
+    insert into refusals (id, tenant, reason, actor, why)
+    select hold_id, tenant_name(login), 'hold_unconfirmed', actor, why
+    where tenant_name(login) <> '';
 end $$;
 
 -- A hold has landed, or, if `hold_id` is null, a person has resumed the tenant.
 create or replace function end_refusals(name text, hold_id text default null) returns void
 language plpgsql as $$
+declare
+    ended refusals;
 begin
     -- Most sites have never refused a hold, and reading the slots is much of a hold's cost.
     if pg_sequence_last_value('refusal_count') is distinct from 0 then
         update refusal_slots set answered = memo, answered_in = pg_current_xact_id()
         from unanswered_slots() taken
         where refusal_slots.slot = taken.slot and taken.slot > 0 and memo >> 24 = tenant_hash(name);
+        if found then
+            perform post_entry(log_entry(clock_timestamp(), 'noticed', 'refused', name));
+        end if;
     end if;
-    delete from refusals where tenant = name and case
-        when hold_id is null then true
-        -- Another hold is no reason to forget a deleted one.
-        when reason = 'hold_deleted' then id = derived_id(hold_id, name)::uuid
-        else reason not in ('hold_unmatched', 'change_refused')
-    end;
+    for ended in
+        delete from refusals where tenant = name and reason <> 'log_entry' and case
+            when hold_id is null then true
+            -- Another hold is no reason to forget a deleted one.
+            when reason = 'hold_deleted' then id = derived_id(hold_id, name)::uuid
+            else reason not in ('hold_unmatched', 'change_refused')
+        end returning *
+    loop
+        perform post_entry(entry)
+        from refusal_entries(name, ended.reason, ended.at, ended.id, ended.actor, ended.why) entry
+        where ended.id::text is distinct from end_refusals.hold_id;
+    end loop;
     delete from slow_fences where tenant = name;
 end $$;

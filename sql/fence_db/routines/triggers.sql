@@ -28,6 +28,7 @@ declare
     guard record;
 begin
     perform reserve_0104();
+    perform catch_up_hold_log();
 
     -- An old worker's claim gets no row. An error would crash the other loops in its process.
     create or replace trigger a_deletion_cutover_lock_out
@@ -67,6 +68,11 @@ begin
         when (old.active and is_local_write()) execute function hold_deleted();
     create or replace trigger a_deletion_cutover_all_holds
         before truncate on legal_holds when (is_local_write()) execute function doubt_holds();
+    create or replace trigger a_deletion_cutover_hold_log
+        after insert or delete or update of id, active, tenant_id on legal_holds for each row
+        when (is_local_write()) execute function log_hold();
+    create or replace trigger a_deletion_cutover_all_holds_log
+        before truncate on legal_holds when (is_local_write()) execute function log_hold();
 
     create or replace trigger a_deletion_cutover_fence
         before insert on artifact_unlink_fences for each row

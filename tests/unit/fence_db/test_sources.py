@@ -16,6 +16,7 @@ RELEASED = {
     "0018_waiting": "79364a4582e1bf7d",
     "0019_restores": "d49f74d1366ce74e",
     "0020_doubts": "5ef18bd0ab69b601",
+    "0021_hold_log": "2640d2098070625f",
 }
 
 
