@@ -9,7 +9,7 @@ E2E_JOBS ?= 4
 
 .NOTPARALLEL:
 .PHONY: help install test lint types test-unit test-db test-e2e demo cluster cluster-down \
-	soak guards bench-worker bench-hold bench-cutover manifests lock
+	soak guards bench-worker bench-hold bench-verify bench-cutover manifests lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -58,6 +58,9 @@ bench-worker: install $(VENV)/bench.installed ## Measure files erased a second
 
 bench-hold: install ## Measure how long a hold waits during a purge
 	$(BIN)/python -m hack.bench.hold $(ARGS)
+
+bench-verify: install ## Measure verify's time and memory on a million files
+	$(BIN)/python -m hack.bench.verify $(ARGS)
 
 bench-cutover: install ## Measure the cutover window and the operator's footprint
 	$(BIN)/python -m hack.bench.cutover $(ARGS)

@@ -9,6 +9,7 @@ from fence_db import terminal
 from fence_db.terminal import By, Json, Reason
 from unlink_worker import jobs_cli
 from unlink_worker.errors import WorkerError
+from unlink_worker.verify import cli as verify_cli
 
 if TYPE_CHECKING:
     from fence_db.connection import Database
@@ -23,6 +24,7 @@ storage = terminal.command_group("Tell the database which volume holds its files
 app.add_typer(fences, name="fences")
 app.add_typer(jobs_cli.app, name="jobs")
 app.add_typer(storage, name="storage")
+app.add_typer(verify_cli.app)
 
 
 def _open() -> tuple["Database", "Storage"]:

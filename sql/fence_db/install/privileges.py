@@ -122,7 +122,7 @@ NEEDS = [
 
 
 def roles_file() -> str:
-    grants = [(need.role, need.clause, on) for need in NEEDS for on in need.objects]
+    grants = [(str(need.role), need.clause, on) for need in NEEDS for on in need.objects]
     grants += [(role, "usage", "schema public") for role in ROLES]
     rows = ",\n            ".join("('{}', '{}', '{}')".format(*grant) for grant in grants)
     template = (files(__package__) / "roles.sql").read_text(encoding="utf-8")

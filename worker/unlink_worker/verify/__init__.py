@@ -1,0 +1,1 @@
+"""`unlink-worker verify`: the database against the volume. Nothing here writes to either."""
