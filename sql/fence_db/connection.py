@@ -24,6 +24,10 @@ class _Connection(psycopg.Connection[Any]):
 
     patience: float | None = None
 
+    @property
+    def is_to_standby(self) -> bool:
+        return not self.closed and self.pgconn.parameter_status(b"in_hot_standby") == b"on"
+
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         return super().wait(gen, interval, timeout or self.patience)
 
@@ -163,6 +167,9 @@ class Database:
                 self.close()
             raise explained from None
         finally:
+            # After a failover, the same name may soon lead to the new primary.
+            if self._connection and self._connection.is_to_standby and not self._in_transaction:
+                self.close()
             self._lock.release()
 
     def _connect(self) -> _Connection:

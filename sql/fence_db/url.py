@@ -69,6 +69,9 @@ def connection_parameters(url: str, ca_file: str | None, untrusted: bool) -> dic
         # get a certificate from those, so only the server's name proves anything.
         parameters["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
         parameters["sslmode"] = "verify-full"
+    if "," in parameters.get("host", ""):
+        # Or libpq takes the first host that answers, which after a failover is a standby.
+        parameters.setdefault("target_session_attrs", "primary")
     return parameters | _BOUNDS | {"client_encoding": "UTF8"}
 
 

@@ -90,3 +90,10 @@ def test_an_untrusted_url_cannot_name_a_local_file(url):
 
 def test_a_url_cannot_lift_the_time_bounds():
     assert parse(f"{URL}?connect_timeout=0")["connect_timeout"] == "5"
+
+
+def test_of_several_hosts_the_primary_is_taken_unless_the_url_says_otherwise():
+    several = "postgresql://app@one.example,two.example/main"
+    assert parse(several)["target_session_attrs"] == "primary"
+    assert parse(f"{several}?target_session_attrs=any")["target_session_attrs"] == "any"
+    assert "target_session_attrs" not in parse(URL)
