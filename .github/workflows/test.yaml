@@ -44,5 +44,6 @@ jobs:
       - name: Install the other programs that tests run
         run: |
           sudo apt-get -qq update
-          sudo apt-get -qq install -y --no-install-recommends prometheus pgbouncer strace
+          sudo apt-get -qq install -y --no-install-recommends prometheus pgbouncer strace etcd-server
+          pipx install 'patroni[etcd3,psycopg3]==4.0.7'
       - run: make test

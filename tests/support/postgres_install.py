@@ -70,6 +70,44 @@ def program(name):
     return shutil.which(name, path=search)
 
 
+@cache
+def patroni_programs():
+    """The directory to put first in PATH, for `patroni` and `etcd`.
+
+    They are unpacked, since Debian's packages start services, and Debian 12's Patroni is older than
+    the servers.
+    """
+    if os.geteuid() != 0:
+        if not (shutil.which("etcd") and (own := shutil.which("patroni"))):
+            raise SetupError("install Patroni 4 and etcd")
+        return Path(own).parent
+    STORE.mkdir(parents=True, exist_ok=True)
+    wanted = ["patroni", "python3-etcd", "etcd-server"]
+    tree = packages.debian_tree(STORE / "patroni", "extract", wanted)
+
+    def build(directory):
+        directory.mkdir()
+        python, home = directory / "python3", f"PYTHONHOME={tree / 'usr'}"
+        _write_launcher(directory / "etcd", *_loader(tree), tree / "usr/bin/etcd")
+        # Patroni starts its interpreter again, by the name that it was given.
+        interpreter = [*_loader(tree), "--argv0", python, tree / "usr/bin/python3"]
+        _write_launcher(python, "env", home, *interpreter)
+        _write_launcher(directory / "patroni", python, "-m", "patroni")
+
+    return cached(STORE / "patroni-launchers", [str(tree)], build)
+
+
+def _loader(tree):
+    """The words that start a program through its own Debian release's C library."""
+    libraries = tree / f"usr/lib/{platform.machine()}-linux-gnu"
+    return [next(libraries.glob("ld-linux*")), "--library-path", libraries]
+
+
+def _write_launcher(path, *command):
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    path.chmod(0o755)
+
+
 def _installed():
     servers = list(SYSTEM.glob("*/bin/postgres"))
     if on_path := shutil.which("postgres"):
@@ -86,8 +124,6 @@ def _from_debian(version):
     """A newer Debian's build, started through that release's own C library."""
     tree = packages.debian_tree(STORE / f"postgres-{version}", "extract", [f"postgresql-{version}"])
     home = Path(f"usr/lib/postgresql/{version}")
-    libraries = tree / f"usr/lib/{platform.machine()}-linux-gnu"
-    loader = [str(next(libraries.glob("ld-linux*"))), "--library-path", str(libraries)]
 
     def build(directory):
         # The programs find their data relative to their own name, so the layout is kept.
@@ -96,9 +132,7 @@ def _from_debian(version):
             (directory / shared).symlink_to(tree / shared)
         for binary in (tree / home / "bin").iterdir():
             launcher = directory / home / "bin" / binary.name
-            command = shlex.join([*loader, "--argv0", str(launcher), str(binary)])
-            launcher.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-            launcher.chmod(0o755)
+            _write_launcher(launcher, *_loader(tree), "--argv0", launcher, binary)
 
     return cached(STORE / f"postgres-launchers-{version}", [str(tree)], build) / home / "bin"
 
@@ -128,3 +162,4 @@ if __name__ == "__main__":
         print(run(binaries(wanted) / "postgres", "--version").stdout, end="")
     for name in ("chattr", "locale-gen", "openssl", "pgbouncer", "strace"):
         print(program(name))
+    print(patroni_programs() / "patroni")

@@ -31,6 +31,7 @@
 -- meets a deadlock, which PostgreSQL ends:
 --
 --   - After a restore, the witness and a tenant's resume update the state row last.
+--   - The first begin after a crash or a failover records refusals, and so has 12 before 6.
 --   - The command line's pause of all deletion updates the state row after the turn.
 --   - An upgrade from 0.1.0 locks held tenants before the tables.
 --   - The application's begin, called directly, takes 9, 6 and 7, and our trigger then takes 5.

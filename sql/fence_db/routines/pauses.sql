@@ -5,8 +5,7 @@ create or replace function latched_pause() returns text language plpgsql as $$
 begin
     return (
         select case
-            when started_late() then 'restored'
-            when epoch <> current_epoch() then 'restored'
+            when is_restored_since(epoch) then 'restored'
             -- A subscriber's holds lag behind its publisher's.
             when exists (select from pg_subscription_rel where srrelid = 'legal_holds'::regclass)
                 then 'restored'
@@ -54,6 +53,7 @@ begin
             'B4403'
         );
     else
+        perform follow_failover();
         perform accept_restore() where latched_pause() = 'restored';
         update state set paused = false, epoch = current_epoch();
     end if;

@@ -55,6 +55,8 @@ begin
     update witness set partial_restores = partial_restores + 1
     where may_be_partial() or partial_restores > 0;
     perform conclude_afresh() where may_be_partial();
+    perform withdraw_lossless('restore', 'This may be another cluster.') from witness
+    where lossless_since is not null and may_be_partial();
     -- It may have lost a mount's adoption, and that mount may be down.
     perform forget_sightings();
     -- A job that had ended may be back, with its file.

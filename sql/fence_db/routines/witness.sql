@@ -59,10 +59,17 @@ create or replace function started_late() returns boolean language sql stable as
     select has_crashed() and last_vouched_at() < pg_postmaster_start_time() - interval '5 minutes'
 $$;
 
+create or replace function is_restored_since(epoch text) returns boolean language sql as $$
+    select case
+        when epoch <> current_epoch() then not failed_over_from(epoch)
+        else started_late()
+    end
+$$;
+
 -- Before a write would hide it, or the restore is undone along with a hold placed meanwhile.
 create or replace function latch_restore() returns void language sql as $$
     select spoil_epoch(may_be_partial()) from state
-    where stage = 'gated' and epoch !~ 'rewound' and (started_late() or epoch <> current_epoch())
+    where stage = 'gated' and epoch !~ 'rewound' and is_restored_since(epoch)
 $$;
 
 -- `seen` is the volume's count, read before this call. Returns the count that it must now store.
@@ -81,10 +88,15 @@ begin
     if found then
         perform spoil_epoch();
     end if;
+    perform follow_failover();
     -- A restore's lost time begins at `vouched_at`. So it stands still during a pause, and for a
     -- worker that could not compare the whole volume, which never forces an advance.
     update witness set count = count + 1, protections = standing,
-        vouched_at = case when forced and latched_pause() is null then now() else vouched_at end
+        vouched_at = case when forced and latched_pause() is null then now() else vouched_at end,
+        synchronous_at = case
+            when forced and lossless_since is not null and commits_wait_for_standby() then now()
+            else synchronous_at
+        end
     where forced or protections <> standing;
     return (select count from witness);
 end $$;
@@ -128,6 +140,8 @@ begin
     elsif seen > (select count from witness) then
         perform refuse('Rewound', 'the database is older than its volume', 'B4403');
     end if;
+    -- Or the fences to come would be taken for ones that were open at a crash or a failover.
+    perform record_refusals() where has_crashed() and latched_pause() is null;
 end $$;
 
 -- `targets` maps symlinks to where they lead. What a search did not see may be on a mount that is
