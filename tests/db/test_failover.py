@@ -171,16 +171,18 @@ def wait_until_judged(site, held, free):
 
 
 def test_a_declaration_and_its_withdrawal_are_on_record(undeclared):
-    db = as_worker(undeclared)
-    assert failover.declaration(db) is None
-    before = undeclared.value("select now()")
-    failover.declare(db, *WHO)
-    declared = failover.declaration(db)
-    assert (declared.by, declared.reason) == WHO
-    assert before < declared.since < undeclared.value("select now()")
+    def after(*words):
+        undeclared.fence_db("failover", *words, login="worker")
+        return undeclared.fence_db("status", "--json").json["lossless_failover"]
 
-    failover.withdraw(db, "responder", "The standby has moved")
-    assert failover.declaration(db) is None
+    assert failover.declaration(as_worker(undeclared)) is None
+    before = undeclared.value("select now()")
+    declared = after("lossless", "--by", WHO[0], "--reason", WHO[1])
+    assert (declared["by"], declared["reason"]) == WHO
+    assert before < failover.declaration(as_worker(undeclared)).since
+    assert WHO[1] in undeclared.fence_db("status").stdout
+
+    assert after("pauses", "--by=responder", "--reason=The standby has moved") is None
     log = "select action, actor, reason from deletion_cutover.pause_log order by at"
     assert undeclared.rows(log)[-2:] == [
         ("failover-lossless", *WHO),

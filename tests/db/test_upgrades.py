@@ -88,7 +88,7 @@ def test_d33_all_that_the_first_release_stored_opens_and_still_protects(old_site
     assert stored(site) >= before
     assert site.rows(OUR_CATALOG) == fresh.rows(OUR_CATALOG)
     unread = dict.fromkeys(["workers", "lapsed_attempts", "unmatched_holds"])
-    assert site.fence_db("status", "--json").json == facts | unread | {"now": ANY}
+    assert site.fence_db("status", "--json").json.items() >= (facts | unread | {"now": ANY}).items()
     assert site.paused_tenants() == {"paused": "requested", "refused": "hold_refused"}
     with refused():
         site.owner.execute("delete from artifact_unlink_fences")

@@ -25,6 +25,7 @@ def compare_windows(stage, bare, rounds):
     with stage.scenario("bench") as guarded:
         guarded.operator.wait_ready()
         contenders = [(window.cutover, guarded), (window.recreate, bare), (window.usual, bare)]
+        contenders += [(window.handback, guarded), (window.restart, bare)]
         for number in range(rounds):
             turn = number % len(contenders)
             for contender, scenario in contenders[turn:] + contenders[:turn]:
@@ -44,6 +45,7 @@ def compare_windows(stage, bare, rounds):
     totals = {name: median(run.total for run in runs) for name, runs in windows.items()}
     for other in "recreate", "usual":
         say(f"window_vs_{other} {totals['cutover'] / totals[other]:.2f}")
+    say(f"handback_vs_restart {totals['handback'] / totals['restart']:.2f}")
 
 
 def measure_footprint(stage, bare):

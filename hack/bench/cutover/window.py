@@ -1,7 +1,8 @@
-"""The time from the first old pod's deletion until all new workers are ready, three ways."""
+"""The time from the first old pod's deletion until all its successors are ready."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 from cutover_operator import names
@@ -11,6 +12,7 @@ from hack.cluster.api import condition, is_ready
 from tests.support.scenario import manifests
 
 REPLICAS = 2
+IDLE = {"ARTIFACT_STORAGE_ROOT": ""}
 MIGRATE = ["fence-db", "migrate", "--old-workers-stopped"]
 
 
@@ -61,6 +63,27 @@ def usual(scenario, name):
     return _timed(scenario, name, by_hand)
 
 
+def handback(scenario, name):
+    """How long the old process's other work is down."""
+    scenario.start_old_workers(name=name, replicas=REPLICAS)
+    body = _cutover(scenario, name)
+    body["spec"]["oldWorkers"]["workloads"][0]["allowWithEnv"] = IDLE
+    scenario.api.create(body)
+    window = _timed(scenario, name, lambda: scenario.approve(name), {"app": name})
+    scenario.wait_phase("Active", name)
+    return window
+
+
+def restart(scenario, name):
+    """The same for Kubernetes alone, which only changes the variable."""
+    old = scenario.old_deployment(name, REPLICAS)
+    old["spec"]["strategy"] = {"type": "Recreate"}
+    scenario.start_old_workers(old)
+    change = {"spec": {"template": scenario.old_pod_template(name, IDLE)}}
+    drive = partial(scenario.api.patch, "Deployment", name, change)
+    return _timed(scenario, name, drive, {"app": name})
+
+
 def _cutover(scenario, name):
     old = {"workloads": [{"kind": "Deployment", "name": name}]}
     return scenario.cutover(name, oldWorkers=old, newWorkers={"replicas": REPLICAS})
@@ -72,12 +95,12 @@ def _model(scenario, name):
     return DeletionCutover.model_validate(body)
 
 
-def _timed(scenario, name, drive):
+def _timed(scenario, name, drive, successors=None):
     states = scenario.api.states("Pod")
     old = {pod["metadata"]["uid"] for pod in next(states)}
     assert len(old) == REPLICAS
     with ThreadPoolExecutor(1) as pool:
-        window = pool.submit(_follow, states, old, names.pod_labels(name, "worker"))
+        window = pool.submit(_follow, states, old, successors or names.pod_labels(name, "worker"))
         drive()
         return window.result()
 
@@ -87,6 +110,7 @@ def _follow(states, old_uids, new_labels):
     for pods in states:
         old = [pod for pod in pods if pod["metadata"]["uid"] in old_uids]
         new = [pod for pod in pods if new_labels.items() <= pod["metadata"]["labels"].items()]
+        new = [pod for pod in new if pod not in old]
         reached = {
             "deleted": any("deletionTimestamp" in pod["metadata"] for pod in old),
             "stopped": all(map(_has_ended, old)),

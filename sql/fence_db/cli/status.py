@@ -44,13 +44,17 @@ def inspect() -> None:
 def status(as_json: Json = False) -> None:
     """Show the stage, the owning cutover, a pause, and any problem."""
     from fence_db.observe.state import observe
+    from fence_db.protocol import failover
 
-    facts = observe(database())
+    facts = observe(db := database())
+    is_current = facts.stage == "gated" and not (facts.outdated or facts.problems)
+    lossless = failover.declaration(db) if is_current else None
     if as_json:
         # These are read only before the gate, and what is unknown is never zero.
         unread = ("workers", "lapsed_attempts", "unmatched_holds")
         is_read = facts.stage != "gated" and not facts.problems
-        terminal.print_json(asdict(facts) | dict.fromkeys(() if is_read else unread))
+        shown = asdict(facts) | {"lossless_failover": lossless and asdict(lossless)}
+        terminal.print_json(shown | dict.fromkeys(() if is_read else unread))
         return
     owner = facts.ticket and facts.ticket.owner
     terminal.print_table(
@@ -58,6 +62,8 @@ def status(as_json: Json = False) -> None:
     )
     if facts.paused == "requested" and (note := facts.last_pause):
         print(printable(f"Paused by {note.by}: {note.reason or 'no reason given'}"))
+    if lossless:
+        print(printable(f"Failover is declared lossless by {lossless.by}: {lossless.reason}"))
     if facts.outdated:
         print("This release has a later schema. Apply it with `fence-db prepare`.")
     for problem in facts.problems:
