@@ -2,6 +2,7 @@
 
 import re
 
+from hack.cluster.shell import wait_for
 from tests.e2e import evidence, steps
 from tests.e2e.evidence import NEW_WORKERS, uids, wait_erased
 from tests.e2e.leaks import PASSWORD, TENANT, kill_workers_mid_batch, plant, use_marked_login
@@ -31,7 +32,7 @@ def test_a_year_from_the_cutover_to_a_certificate(stage, tmp_path):
         find, release = docs.commands("holds.md", "Release a hold")
         reader.variables["HOLD"] = re.search(r"[0-9a-f-]{36}", reader.run(find, "counsel"))[0]
         reader.run(release, "counsel")
-        wait_erased(kept)
+        let_the_grace_pass(s, kept)
 
         lose_the_namespace(s, reader)
         history, *_ = reader.follow("holds.md", "Show that everything was kept", "counsel")
@@ -111,6 +112,17 @@ def dead_letter(s, reader):
     path.touch()
     reader.run(retry, "responder")
     wait_erased([path])
+
+
+def let_the_grace_pass(s, files):
+    """A released hold's jobs are due in 25 minutes."""
+    hasten = """
+        update artifact_deletion_jobs set available_at = now()
+        where available_at between now() + interval '20 min' and now() + interval '25 min'
+        returning id
+    """
+    wait_for(lambda: s.sql(hasten), "a worker to see the release")
+    wait_erased(files)
 
 
 def lose_the_namespace(s, reader):

@@ -253,3 +253,4 @@ def test_c05_a_manager_that_restores_replicas_starts_no_old_pod(scenario):
     steps.follow(scenario, warning, user="release-manager")
     status = scenario.wait_status(lambda status: not status["warnings"])["status"]
     assert not status["blockers"]
+    steps.kill(scenario, back)
