@@ -1690,11 +1690,6 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","kube-public","kube-node-lease"]
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/exec]}
   matchConditions:

@@ -17,7 +17,7 @@ def report(text, image="image:1"):
 
 
 def stored(site):
-    return json.loads(site.fence_db("evidence", "--json").stdout)
+    return json.loads(site.fence_db("evidence", "--json", login="auditor").stdout)
 
 
 def test_the_gates_report_stays_as_it_was_and_later_images_and_cutovers_are_added(prepared):

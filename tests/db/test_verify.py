@@ -292,6 +292,30 @@ def test_an_erasure_under_a_hold_is_a_difference_even_after_the_release(site):
     assert "2 erased (size unknown) and 1 found missing" in text
 
 
+def test_a_file_that_is_missed_after_the_release_may_have_gone_under_the_hold(site):
+    lost, _ = site.queue(count=2)
+    adopt(site)
+    hold = seed.add_hold(site.web, "acme")
+    (site.root / lost.path).unlink()
+    seed.release_hold(site.web, hold)
+    site.drain()
+    assert found(compare(site, "acme")) == {("maybe_erased_under_hold", hold)}
+
+    site.admin.execute("update release_runs set started_at = now()")
+    assert compare(site, "acme").ok
+
+
+def test_files_whose_rows_are_gone_are_counted_as_not_checked(site):
+    acme = site.tenant()
+    queued, *dropped = (upload(site, acme, f"acme/{n}") for n in range(3))
+    adopt(site)
+    seed.add_hold(site.web, "acme")
+    seed.add_job(site.web, acme, "acme/0")
+    site.web.execute("delete from artifacts where id = any(%s)", [[queued, *dropped]])
+
+    assert "Not checked, since their rows are gone: 2." in verify(site, "--tenant=acme").stdout
+
+
 def test_a_release_that_no_trigger_saw_leaves_its_erasures_in_doubt(site):
     (job,) = site.queue()
     adopt(site)

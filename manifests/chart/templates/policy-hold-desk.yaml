@@ -10,7 +10,6 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
-    {{- include "cutover.inNamespaces" list | nindent 4 }}
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/exec]}
   matchConditions:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
+from cutover_operator import names
 from cutover_operator.cluster import dry_runs, lock, reads, templates
 from cutover_operator.cluster.api import Api, UnsupportedKind
 from cutover_operator.cluster.client import KubeError
@@ -72,7 +73,7 @@ class Observer:
             workers=self._workers(world, findings),
         )
         findings += self._refused_hand_backs(world)
-        return replace(world, budgets=self._budgets(world, findings), findings=findings)
+        return replace(world, budgets=self._budgets(world), findings=findings)
 
     def complete(self, world: World, pods_age: float) -> World:
         """Adds the pods, from a list at most that old, and then the database."""
@@ -166,7 +167,7 @@ class Observer:
             findings.append(self._say.workers_refused("another Deployment has that name"))
             return None
 
-    def _budgets(self, world: World, findings: list[Blocker]) -> list[Budget] | None:
+    def _budgets(self, world: World) -> list[Budget] | Blocker | None:
         """Not before the workers are up, so that deletion is down no longer for it."""
         if not (world.workers and world.workers.ready and world.status.gated_at):
             return None
@@ -178,8 +179,8 @@ class Observer:
                 world.cutover.metadata.uid,
             )
         except KubeError as error:
-            findings.append(self._forbidden(f"Namespace/{self._api.namespace}", error))
-            return None
+            ref = f"PodDisruptionBudget/{names.workers_name(world.name)}"
+            return self._say.kubernetes_refused(ref, str(error))
 
     def _refused_hand_backs(self, world: World) -> Iterator[Blocker]:
         for planned in () if world.status.locked_at else world.old_workloads:

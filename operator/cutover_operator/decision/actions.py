@@ -137,6 +137,8 @@ class Resume:
 
 
 PodAction = KeepPod | ReleasePod | DeletePod
+# Deletion goes on without these.
+Extra = SetBudget | OpenDesk | CloseDesk
 DatabaseAction = Prepare | Gate | Record | Abort | Release | Pause | Resume
 Action = (
     SetFinalizer
@@ -149,8 +151,6 @@ Action = (
     | RunPreflight
     | DeletePreflight
     | ApplyWorkers
-    | SetBudget
-    | OpenDesk
-    | CloseDesk
+    | Extra
     | DatabaseAction
 )

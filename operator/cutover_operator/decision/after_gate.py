@@ -103,7 +103,10 @@ def running(world: World) -> Result:
         return Acting(actions, blockers)
     if blockers:
         return Waiting(blockers)
-    return Done({"toolbox_image": image} if world.workers and world.workers.ready else {})
+    # Workers that were ready before an upgrade of the schema show nothing about the new one.
+    were_awaited = any(each.reason == Reason.WORKERS_NOT_READY for each in world.status.blockers)
+    has_started = were_awaited and world.workers and world.workers.ready
+    return Done({"toolbox_image": image} if has_started else {})
 
 
 def not_running(world: World) -> list[Blocker]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cutover_operator.decision import abort, after_gate, chores, desks, record, report, stages
-from cutover_operator.decision.actions import Action
+from cutover_operator.decision.actions import Action, Extra
 from cutover_operator.decision.results import Acting, Done
 from cutover_operator.decision.stages import Stage
 from cutover_operator.decision.world import World
@@ -56,7 +56,9 @@ def decide(seen: World) -> Decision:
 
     last += desks.chores(world)
     actions = [*first, *progress.actions]
-    blockers = [*report.standing_failure(world, [*actions, *last]), *progress.blockers]
+    needed = [each for each in (*actions, *last) if not isinstance(each, Extra)]
+    blockers = [*report.standing_failure(world, needed), *progress.blockers]
+    warnings += report.standing_failure(world, [each for each in last if isinstance(each, Extra)])
     status = report.finish(seen.status, world.noting({"phase": phase}), blockers, warnings)
     return Decision(status, actions, last)
 

@@ -166,7 +166,8 @@ def placement(world: World) -> dict[str, str] | None:
     peers = [
         {key: value for key, value in pod.labels.items() if not key.endswith(_VOLATILE)}
         for pod in volume_holders(world)
-        if is_declared(world, pod) and not any(owner.startswith("Job/") for owner in pod.owners)
+        if is_declared(world, pod) or _is_handed_back(world, pod)
+        if not any(owner.startswith("Job/") for owner in pod.owners)
     ]
     # A change replaces the workers, so it waits until the present choice keeps one from running.
     are_placed = workers and not any(pod.is_unschedulable for pod in workers)
@@ -211,6 +212,12 @@ def _impact(world: World, workload: PlannedWorkload) -> Impact:
         effect=f"{stop.value} {_outage(workload)}",
         managers=list(found.managers) if found else [],
     )
+
+
+def _is_handed_back(world: World, pod: Pod) -> bool:
+    planned = matching.old_workload_of(pod, world.old_workloads, world.claim)
+    is_allowed = planned and not matching.is_denied(planned, pod, world.claim)
+    return bool(world.status.gated_at and is_allowed)
 
 
 def _hands_back(workload: OldWorkload) -> bool | None:

@@ -56,7 +56,8 @@ class World:
     """The cutover that the database's state row names no longer exists."""
     preflight: Preflight | None = None
     workers: Workers | None = None
-    budgets: Sequence[Budget] | None = None
+    budgets: Sequence[Budget] | Blocker | None = None
+    """Or why they could not be read."""
     worker_fault: str | None = None
     """Why a worker says that it is not ready."""
     findings: Sequence[Blocker] = ()

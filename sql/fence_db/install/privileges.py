@@ -118,6 +118,7 @@ NEEDS = [
     Need("auditor", "select", "artifact_unlink_fences", "See erasures"),
     Need("auditor", "select", "witness lost_times expected_catalog", "See restores and drift"),
     Need("auditor", "select", "pause_log", "`fence-db hold list`"),
+    Need("auditor", "select", "cutover_reports worker_images", "`fence-db evidence`"),
 ]  # fmt: skip
 
 

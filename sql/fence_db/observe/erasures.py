@@ -19,6 +19,7 @@ _TALLIES = f"""
             coalesce(outcome, deletion_outcome) as outcome, started_at, settled_at,
             case when deletion_outcome is not null then completed_at end as completed_at,
             coalesce(settled_at, completed_at) as at,
+            (select started_at from release_runs where id = release_run_id) as run_began,
             tenant_name(coalesce(
                 tenant_key, (select account_login from installations where id = installation_id)
             )) as login
@@ -51,6 +52,8 @@ _TALLIES = f"""
             select (
                 settled_at >= since and started_at < ended
                 or completed_at >= since and completed_at < ended
+                -- No worker looks at a held file, so one that went under a hold is missed later.
+                or outcome = 'missing' and at >= since and (run_began < ended) is not false
             ) is true
         ) overlap (is_within), lateral (
             select at < since and not is_within, (

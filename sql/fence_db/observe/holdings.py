@@ -47,3 +47,19 @@ OWNS_JOB = f"""(
     {_HOME} or {_RUN.format("release_run_id")} or {_SHARED.format("former_claims")}
     or deletion_outcome is not null and {_SHARED.format("ended_claims")}
 )"""
+
+
+_UNNAMED = f"""
+    {READING}
+    select count(distinct path_key) from former_claims where {_HOME}
+        and not exists (select from artifacts where file_key(storage_path) = path_key offset 0)
+        and not exists (
+            select from artifact_deletion_jobs
+            where file_key(storage_path) = path_key and deletion_outcome is null offset 0
+        )
+"""
+
+
+def count_unnamed(db: Database, holdings: Holdings) -> int:
+    """Files whose rows have gone with no job in their place. Only their paths' hashes are left."""
+    return int(db.one(_UNNAMED, holdings._asdict(), timeout=3600).count)

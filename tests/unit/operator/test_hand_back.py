@@ -45,6 +45,12 @@ def test_it_is_done_once_so_its_owners_can_stop_it_again():
     assert (run.actions, "Ready" in run.holds) == ([], True)
 
 
+def test_on_a_single_node_volume_the_workers_join_it():
+    run = allowed(single_node_claim=True).activate()
+    run.step(workloads=STARTED, pods=[pod("back", containers=IDLE)])
+    assert run.status.colocate_with == {"app": "worker"}
+
+
 def test_a_workload_that_did_not_run_before_stays_down():
     run = allowed(workloads={OLD: workload(replicas=0)}, pods=[]).activate()
     assert (run.actions, "Ready" in run.holds) == ([], True)

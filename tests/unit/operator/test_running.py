@@ -8,6 +8,7 @@ import pytest
 from cutover_operator.cluster import templates
 from cutover_operator.cluster.views import Budget
 from cutover_operator.decision.actions import CloseDesk, OpenDesk, SetBudget
+from cutover_operator.decision.world import Failure
 from cutover_operator.resources.plan import Requirement
 from cutover_operator.resources.status import Proof
 from fence_db.facts import Activity, PauseNote
@@ -67,6 +68,28 @@ def test_the_toolbox_keeps_its_image_until_another_has_run():
 
     assert run.step(workers=stuck).database(recorded_image="new:2").status.toolbox_image == "new:1"
     assert run.step(workers=replace(stuck, rolled_out=True)).status.toolbox_image == "new:2"
+
+
+def test_after_a_new_schema_the_toolbox_has_the_operators_image():
+    run = Driver(own_image="operator:2").activate().database(outdated=True)
+
+    run.step(done=run.actions, database=replace(run.world.database, outdated=False)).step(done=[])
+
+    assert run.status.toolbox_image == "operator:2"
+
+
+def test_a_refused_budget_is_only_a_warning():
+    run = Driver().activate()
+    refused = run.world.say.kubernetes_refused("PodDisruptionBudget/a", "no")
+    for facts in (
+        {"budgets": refused},
+        {"budgets": [], "failure": Failure(SetBudget(True), refused)},
+    ):
+        run.step(**facts)
+        assert ([each.reason for each in run.status.warnings], run.reasons) == (
+            [refused.reason],
+            [],
+        )
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ class Certificate:
     holds: list[Hold]
     not_placed: list[Event]
     erased: Erased
+    unchecked: int
 
 
 @dataclass(frozen=True)
@@ -111,4 +112,4 @@ def _certify(
         for period, tally in zip(periods, tallies, strict=True)
     ]
     not_placed = [event for event in events if event.event not in BEGINNINGS + ENDS]
-    return Certificate(tenant, since, holds, not_placed, erased)
+    return Certificate(tenant, since, holds, not_placed, erased, holdings.count_unnamed(db, owned))

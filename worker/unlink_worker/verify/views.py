@@ -35,6 +35,8 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"# Certificate for {code(certificate.tenant)}" if certificate else "# Verification"
     found = sum(report.differences.values())
     yield f"**Differences found: {found:,}.**" if found else "**No difference was found.**"
+    if certificate and certificate.unchecked:
+        yield f"**Not checked, since their rows are gone: {certificate.unchecked:,}.**"
     yield (
         f"Database {code(report.database)} and volume {code(report.volume)}, "
         f"as of {instant(report.as_of)}."
@@ -120,4 +122,6 @@ def _limits(report: Report) -> Iterator[str]:
         since = instant(report.certificate.history_complete_since)
         yield f"Of holds before {since}, only what their rows stated then is known."
         yield f"Before {instant(report.gated_at)}, no guard kept a file from being erased."
+    else:
+        yield "Only a tenant's certificate checks that nothing was erased under a hold."
     yield "Only files that a row names were looked for. Backups and copies were not."
