@@ -9,7 +9,7 @@ from fence_db.observe.hold_history import READING
 _TRUST = f"""
     {READING}
     select identity, gated_at, count,
-        exists (select from lost_times) or partial_restores > 0
+        partial_restores > 0 or exists (select from lost_times)
             or latched_pause() is not distinct from 'restored' as was_restored,
         exists (select from drift()) as has_drift
     from state, witness

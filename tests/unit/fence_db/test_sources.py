@@ -17,6 +17,7 @@ RELEASED = {
     "0019_restores": "d49f74d1366ce74e",
     "0020_doubts": "5ef18bd0ab69b601",
     "0021_hold_log": "2640d2098070625f",
+    "0022_failover": "65c7649f223e3dbd",
     "0023_evidence": "ca8d0603fa835edd",
 }
 
