@@ -27,6 +27,10 @@ def has_one_pod_left(status):
     return reasons == ["PodStillRunning"] and any("proof" in pod for pod in status["pods"])
 
 
+def has_a_rate(status):
+    return status.get("phase") == "Active" and "filesPerSecond" in status.get("deletion", {})
+
+
 def main():
     console = Console(record=True, width=100, file=io.StringIO(), highlight=False)
     with shared_cluster() as cluster, open_stage(cluster) as stage, stage.scenario("app") as s:
@@ -38,7 +42,7 @@ def main():
         draw(console, s.wait_status(has_one_pod_left))
         steps.kill(s, second)
         console.print()
-        draw(console, s.wait_phase("Active"))
+        draw(console, s.wait_status(has_a_rate))
     console.save_svg(REPOSITORY / "docs/status.svg", title="kubectl cutover", code_format=_TEMPLATE)
 
 

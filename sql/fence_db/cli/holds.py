@@ -45,7 +45,7 @@ def place_hold(
 def release_hold(
     hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By, reason: Why = None
 ) -> None:
-    """Release a hold. The jobs that it kept are due within 30 minutes."""
+    """Release a hold. The jobs that it kept are due 25 minutes later."""
     from fence_db.protocol import holds
 
     reason = (reason or "").strip() or None
