@@ -298,6 +298,8 @@ def test_a_file_that_is_missed_after_the_release_may_have_gone_under_the_hold(si
     hold = seed.add_hold(site.web, "acme")
     (site.root / lost.path).unlink()
     seed.release_hold(site.web, hold)
+    text = verify(site, "--tenant=acme").stdout
+    assert ("no hold keeps them now: 1." in text, "No difference" in text) == (True, False)
     site.drain()
     assert found(compare(site, "acme")) == {("maybe_erased_under_hold", hold)}
 

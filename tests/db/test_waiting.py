@@ -110,7 +110,8 @@ def test_each_cause_that_the_routines_give_has_a_metric_and_a_runbook_entry(site
 
 
 def test_a_dismissal_ends_any_wait_keeps_the_file_and_is_audited(site):
-    jobs = waiting_jobs(site)
+    jobs = waiting_jobs(site) | {"SomeError": site.queue("failed")[0]}
+    site.lease(jobs["SomeError"]).fail(retryable=False)
     for cause in jobs:
         assert site.decide("dismiss", f"--cause={cause}").json["applied"] is False
         assert site.decide("dismiss", f"--cause= {cause}", "--yes").json["jobs"] == 1

@@ -79,6 +79,7 @@ def crash(s, reader):
 def rotate_password(s, reader):
     before = uids(s.api.list("Pod", NEW_WORKERS))
     s.sql(f"alter role {s.database}_login password 'rotated'")
+    s.wait_status(lambda status: "DatabaseRefused" in str(status), what="the refused login")
     s.pod_url = s.pod_url.replace(PASSWORD, "rotated")
     (reader.folder / "database-url").write_text(f"{s.pod_url}\n")
 

@@ -75,7 +75,10 @@ class Evidence:
         """How we know. Evidence counts only when it is gathered after this."""
         its_fences = fences.unresolved(self._db, worker)
         if not its_fences:
-            raise WorkerError("NoFences", "that worker has no unresolved fence; see `fences list`")
+            raise WorkerError(
+                "NoFences",
+                "no unresolved fence has that worker id; take it whole from `fences list`",
+            )
         match self._presence(worker, its_fences):
             case "running":
                 raise WorkerError(

@@ -79,7 +79,7 @@ def retry(
 def dismiss(
     cause: Cause, by: By, reason: Reason, only: Only = None, yes: Yes = False, as_json: Json = False
 ) -> None:
-    """Give waiting jobs up. Their files stay, and are not recorded as erased."""
+    """Give up jobs that wait, or dead letters. Their files stay, and are not recorded as erased."""
     _decide(_database(), "dismissed", cause, only, by, reason, yes, as_json)
 
 
@@ -134,7 +134,7 @@ def _decide(
 
     cause, ids = cause.strip(), only and [job.strip().lower() for job in only]
     found = decided = 0
-    for jobs in waiting.pages(db, cause, ids, given_up_too=decision == "retried"):
+    for jobs in waiting.pages(db, cause, ids, given_up_too=decision != "confirmed_missing"):
         chosen = [job.id for job in choose(jobs)]
         found += len(jobs)
         decided += waiting.decide(db, decision, chosen, cause, by, reason) if yes else len(chosen)

@@ -89,6 +89,16 @@ class Logins:
             return None, [self.blocker(error)]
         return facts, self._worker_login_faults(facts)
 
+    def try_afresh(self) -> list[Blocker]:
+        """An open connection outlives its password."""
+        if not self.owner:
+            return []
+        url, owner_url, ca_pem = self._credentials
+        urls = {self._owner_secret: owner_url or url}
+        if self.worker is not self.owner:
+            urls[self._worker_secret] = url
+        return [self._say.login_refused(name) for name in urls if self._refuses(urls[name], ca_pem)]
+
     def rehearse(self) -> Rehearsal:
         assert self.owner
         try:
@@ -121,6 +131,15 @@ class Logins:
             return [] if is_expected else [self.blocker(error, self._worker_secret)]
         why = f"names another database than Secret/{self._owner_secret}. Point both at one"
         return [self._say.database_changed(self._worker_secret, why)]
+
+    def _refuses(self, url: str | None, ca_pem: str | None) -> bool:
+        assert url
+        try:
+            with self._database(url, ca_pem) as fresh:
+                state.reach(fresh)
+        except DatabaseError as error:
+            return error.reason == "LoginRefused"
+        return False
 
     def _database(self, url: str, ca_pem: str | None) -> Database:
         return Database(

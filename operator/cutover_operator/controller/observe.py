@@ -28,6 +28,7 @@ _RECENT_SECONDS = 30
 _RETRY_SECONDS = 15
 # How long a denial counts as proof that the lock holds.
 _LOCK_PROOF_SECONDS = 15
+_LOGIN_SECONDS = 30
 # A worker that has just started is not ready for no reason of its own.
 _WARM_UP = timedelta(seconds=10)
 # The chart sets it.
@@ -73,7 +74,12 @@ class Observer:
             workers=self._workers(world, findings),
         )
         findings += self._refused_hand_backs(world)
-        return replace(world, budgets=self._budgets(world), findings=findings)
+        cautions: list[Blocker] = []
+        # Not before the workers are up, so that deletion is down no longer for these.
+        if world.workers and world.workers.ready and world.status.gated_at:
+            world = replace(world, budgets=self._budgets(world, cautions))
+            cautions += self._refused_logins(world)
+        return replace(world, findings=findings, cautions=cautions)
 
     def complete(self, world: World, pods_age: float) -> World:
         """Adds the pods, from a list at most that old, and then the database."""
@@ -167,10 +173,7 @@ class Observer:
             findings.append(self._say.workers_refused("another Deployment has that name"))
             return None
 
-    def _budgets(self, world: World) -> list[Budget] | Blocker | None:
-        """Not before the workers are up, so that deletion is down no longer for it."""
-        if not (world.workers and world.workers.ready and world.status.gated_at):
-            return None
+    def _budgets(self, world: World, cautions: list[Blocker]) -> list[Budget] | None:
         try:
             return self._cache.recall(
                 (world.name, "budgets"),
@@ -180,7 +183,13 @@ class Observer:
             )
         except KubeError as error:
             ref = f"PodDisruptionBudget/{names.workers_name(world.name)}"
-            return self._say.kubernetes_refused(ref, str(error))
+            cautions.append(self._say.kubernetes_refused(ref, str(error)))
+            return None
+
+    def _refused_logins(self, world: World) -> list[Blocker]:
+        return self._cache.recall(
+            (world.name, "logins"), self._logins.try_afresh, lambda _: _LOGIN_SECONDS, world.login
+        )
 
     def _refused_hand_backs(self, world: World) -> Iterator[Blocker]:
         for planned in () if world.status.locked_at else world.old_workloads:

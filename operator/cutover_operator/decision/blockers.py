@@ -96,6 +96,14 @@ class Blockers:
             self_clearing=reason == Reason.DATABASE_BUSY,
         )
 
+    def login_refused(self, secret: str) -> Blocker:
+        text = (
+            "has a login that the database now refuses. Open connections last, but no command "
+            "about holds works, and no worker that restarts. Put the new URL in it"
+        )
+        command = self._kubectl("edit", "secret", secret)
+        return _blocker(Reason.DATABASE_REFUSED, f"Secret/{secret}", text, command)
+
     def database_upgrading(self, secret: str) -> Blocker:
         return self.database(Reason.DATABASE_BUSY, secret, "it is being upgraded")
 
@@ -322,8 +330,8 @@ class Blockers:
 
     def plan_frozen(self) -> Blocker:
         text = (
-            "keeps the spec.oldWorkers that was approved, so put the spec back. Only a new "
-            "cutover in its place, with new sign-offs, can change them"
+            "keeps the old workloads that were approved. The spec has changed since, or one that "
+            "was absent then has appeared. Only a new cutover, with new sign-offs, takes that in"
         )
         return _blocker(Reason.PLAN_FROZEN, self._self, text, self._edit)
 

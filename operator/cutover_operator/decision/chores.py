@@ -1,7 +1,5 @@
 """What is due whichever stage the cutover is at: finalizers, the lock's seal, and tidying."""
 
-from collections.abc import Sequence
-
 from cutover_operator import names
 from cutover_operator.decision import abort, hand_back, matching, planning, preflight, proofs
 from cutover_operator.decision.actions import (
@@ -78,7 +76,7 @@ def _seal(world: World) -> list[Action]:
 
 def _budget(world: World) -> list[Action]:
     budgets = world.budgets
-    if not isinstance(budgets, Sequence) or not planning.budget_is_due(world, budgets):
+    if budgets is None or not planning.budget_is_due(world, budgets):
         return []
     return [SetBudget(not any(each.is_ours for each in budgets))]
 

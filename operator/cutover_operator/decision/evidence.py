@@ -22,12 +22,12 @@ _FACTS = {"attempt", "plan_digest", "plan", "signoffs", "pods", "locked_at", "ga
 
 def for_database(cutover: DeletionCutover, now: datetime) -> Report:
     facts = cutover.status.model_dump(mode="json", by_alias=True, exclude_none=True, include=_FACTS)
-    markdown = render(cutover, now, with_gate=cutover.status.gated_at is None)
+    markdown = render(cutover, now, is_stored=True)
     return Report(markdown, json.dumps(facts), cutover.spec.new_workers.image)
 
 
-def render(cutover: DeletionCutover, now: datetime, *, with_gate: bool = False) -> str:
-    """`with_gate` is for a report that is stored only if the gate commits."""
+def render(cutover: DeletionCutover, now: datetime, *, is_stored: bool = False) -> str:
+    """One that is stored leaves out what would soon be out of date."""
     status, metadata = cutover.status, cutover.metadata
     sections = {
         "Plan": _plan(status.plan.terms) if status.plan else "There is none yet.",
@@ -49,32 +49,38 @@ def render(cutover: DeletionCutover, now: datetime, *, with_gate: bool = False) 
         [
             f"# Evidence report: {code(f'{metadata.namespace}/{metadata.name}')}",
             f"Made at {instant(now)} from the status of the DeletionCutover. Times are UTC. "
-            "They come from several clocks: API server, nodes, operator and database.",
-            _summary(cutover, with_gate),
+            "They come from several clocks: API server, nodes, operator and database."
+            + " It was stored then, so its timeline ends there."
+            * is_stored,
+            _summary(cutover, is_stored),
             *(f"## {title}\n\n{body}" for title, body in sections.items()),
         ]
     )
 
 
-def _summary(cutover: DeletionCutover, with_gate: bool) -> str:
+def _summary(cutover: DeletionCutover, is_stored: bool) -> str:
     status = cutover.status
+    # Such a report is stored only if the gate commits.
+    with_gate = is_stored and not status.gated_at
     workers = status.workers
     proven = sum(pod.proof is not None for pod in status.pods)
     adopted = status.plan is not None and status.plan.already_migrated
     gate = "applied by the gate" if status.gated_at or with_gate else "not applied"
     facts = {
         "UID": code(cutover.metadata.uid),
-        "Phase": status.phase or "none",
-        "Status covers the latest spec": "yes" if cutover.is_current else "**no**",
         "Attempt": str(status.attempt),
         "Plan digest": code(status.plan_digest or "none"),
         "Old pods denied since": _when(status.locked_at),
         "Old pods proven stopped": f"{proven} of {len(status.pods)}",
         "Gate committed": "together with this report" if with_gate else _when(status.gated_at),
         "0104": "found already applied" if adopted else gate,
+    }
+    passing = {
+        "Phase": status.phase or "none",
+        "Status covers the latest spec": "yes" if cutover.is_current else "**no**",
         "New workers ready": f"{workers.ready} of {workers.desired}" if workers else "not started",
     }
-    return table(["Fact", "Value"], facts.items())
+    return table(["Fact", "Value"], (facts if is_stored else facts | passing).items())
 
 
 def _plan(terms: Terms) -> str:

@@ -72,7 +72,7 @@ def differs_from_spec(world: World) -> bool:
     wanted = {str(each): each.allow_with_env for each in world.spec.old_workers.workloads}
     approved = {str(each): each.allow_with_env for each in world.old_workloads}
     return any(
-        approved.get(ref) != env or (ref not in approved and ref in world.workloads)
+        approved[ref] != env if ref in approved else ref in world.workloads
         for ref, env in wanted.items()
     )
 

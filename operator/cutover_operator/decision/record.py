@@ -8,6 +8,7 @@ from cutover_operator.decision.world import World
 from cutover_operator.resources.status import DeletionStatus, Phase, WorkersStatus
 
 _SHORTEST_SAMPLE = timedelta(seconds=5)
+_LONGEST_RATE = timedelta(seconds=45)
 # At rest the counts are written only this often, to show that they are still read.
 _LONGEST_SAMPLE = timedelta(minutes=5)
 
@@ -78,7 +79,9 @@ def _deletion(world: World) -> DeletionStatus | None:
     age, begun = world.now - earlier.observed_at, seen.fences_begun - earlier.fences_begun
     if age < _SHORTEST_SAMPLE:
         return earlier
-    rate = round(begun / age.total_seconds(), 1) if begun >= 0 else None
+    # After a rest, nothing tells when in that time the work began.
+    is_telling = begun == 0 or (begun > 0 and age < _LONGEST_RATE)
+    rate = round(begun / age.total_seconds(), 1) if is_telling else None
     fresh = fresh.model_copy(update={"files_per_second": rate})
     is_same = fresh == earlier.model_copy(update={"observed_at": world.now})
     return earlier if is_same and age < _LONGEST_SAMPLE else fresh

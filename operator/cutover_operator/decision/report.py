@@ -63,7 +63,7 @@ def warnings_after_gate(world: World) -> list[Blocker]:
         if found.wants_pods and not matching.is_allowed(planned, found.containers, claim)
     ]
     warnings += planning.undeclared_writers(world)
-    warnings += [world.budgets] if isinstance(world.budgets, Blocker) else []
+    warnings += world.cautions
     warnings += [*hand_back.left_to_people(world), *_stopped_deletion(world)]
     return [*warnings, say.plan_frozen()] if planning.differs_from_spec(world) else warnings
 

@@ -56,8 +56,9 @@ class World:
     """The cutover that the database's state row names no longer exists."""
     preflight: Preflight | None = None
     workers: Workers | None = None
-    budgets: Sequence[Budget] | Blocker | None = None
-    """Or why they could not be read."""
+    budgets: Sequence[Budget] | None = None
+    cautions: Sequence[Blocker] = ()
+    """Findings that keep nothing from working now."""
     worker_fault: str | None = None
     """Why a worker says that it is not ready."""
     findings: Sequence[Blocker] = ()

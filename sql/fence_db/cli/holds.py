@@ -10,6 +10,7 @@ import typer
 from fence_db import terminal
 from fence_db.cli.shared import Tenant, Why, gated_database, tell_of_unmatched_holds
 from fence_db.errors import DatabaseError, Refused
+from fence_db.markdown import printable
 from fence_db.terminal import By, Json, Reason
 
 if TYPE_CHECKING:
@@ -52,8 +53,13 @@ def release_hold(
     if reason and len(reason) > 4000:
         raise typer.BadParameter("it takes up to 4000 characters", param_hint="--reason")
     db = gated_database()
-    holds.release(db, hold_id, by, reason)
-    print("Released.")
+    tenant, is_still_held = holds.release(db, hold_id, by, reason)
+    print(printable(f"Released the hold on {tenant}."))
+    print(
+        "Another hold keeps its files."
+        if is_still_held
+        else "It has no other hold. Its queued files may be erased from 25 minutes on."
+    )
     _write_audit(db)
 
 

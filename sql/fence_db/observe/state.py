@@ -64,6 +64,10 @@ _LAST_PAUSE = """
 _SCHEMA_PROBLEMS = ("Partial0104", "NewerSchema", "ChecksumMismatch")
 
 
+def reach(db: Database) -> None:
+    db.run("select")
+
+
 def observe(db: Database) -> DatabaseFacts:
     """What matters only to the gate is read only before it."""
     facts = observe_schema(db)

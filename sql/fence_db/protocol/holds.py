@@ -12,6 +12,7 @@ _SHORTEST_REASON = 10
 _PAUSE_UNTIL_PLACED = "select deletion_cutover.pause_until_placed(%s, %s, %s, %s)"
 _PLACE = "select deletion_cutover.place_hold(%s, %s, %s, %s) as placed"
 _RELEASE = "select deletion_cutover.release_hold(%s, %s, %s) as released"
+_TENANT = "select tenant_id from public.legal_holds where id = %s"
 _LOG_REFUSAL = "select deletion_cutover.log_refusal(%s, %s, %s, %s)"
 
 _ACTIVE = """
@@ -45,13 +46,17 @@ def place(db: Database, login: str, reason: str, by: str) -> UUID:
             aftermath = f"The hold was NOT placed, and {_pause_plainly(db, login, by)}"
         raise type(error)(error.reason, f"{error}. {aftermath}") from None
     if not placed:
-        raise Refused("UnknownTenant", pauses.UNKNOWN_TENANT)
+        raise Refused("UnknownTenant", f"{pauses.UNKNOWN_TENANT}. The hold was NOT placed")
     return hold
 
 
-def release(db: Database, hold: str, by: str, reason: str | None = None) -> None:
-    if not db.one(_RELEASE, [hold.strip(), by, reason]).released:
-        raise Refused("UnknownHold", "no active hold has that id; see `fence-db hold list`")
+def release(db: Database, hold: str, by: str, reason: str | None = None) -> tuple[str, bool]:
+    """Returns its tenant, and whether that login has another hold."""
+    with db.transaction():
+        if not db.one(_RELEASE, [hold.strip(), by, reason]).released:
+            raise Refused("UnknownHold", "no active hold has that id; see `hold list`")
+        tenant = db.one(_TENANT, [hold.strip()]).tenant_id
+        return tenant, bool(active(db, tenant))
 
 
 def active(db: Database, login: str | None) -> Rows:
@@ -71,4 +76,4 @@ def _aftermath(error: DatabaseError, hold: UUID) -> str:
     pause = "that tenant's deletion is paused until a hold lands or someone resumes it"
     if isinstance(error, Refused):
         return f"The hold was NOT placed, and {pause}"
-    return f"The hold is NOT confirmed: look for {hold} in `fence-db hold list`. If absent, {pause}"
+    return f"The hold is NOT confirmed: look for {hold} in `hold list`. If absent, {pause}"

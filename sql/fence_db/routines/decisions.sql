@@ -10,7 +10,7 @@ begin
     chosen := array(
         select id from artifact_deletion_jobs
         where id = any(job_ids) and last_error_class = cause
-            and (status = 'available' or status = 'dead_letter' and decision = 'retried')
+            and (status = 'available' or status = 'dead_letter' and decision <> 'confirmed_missing')
             and id not in (select * from fenced_jobs())
         for update skip locked
     );

@@ -186,10 +186,11 @@ def test_the_status_shows_the_queue_the_rate_and_the_time_left(shown):
     counts |= {"fencesBegun": 0, "unresolvedFences": 2, "pausedTenants": 0, "filesPerSecond": 100}
     active = cutover(phase="Active", gatedAt=at(0), deletion=counts | {"observedAt": at(0)})
 
-    assert shown(status_view.render(active, at(1)))[-3:] == [
+    assert shown(status_view.render(active, at(1)))[-4:] == [
         "Queue about 90000 due, about 7 waiting",
         "Rate 100 files a second, about 15m00s left",
         "Open 2 unresolved fences, 0 paused tenants, 1 dead letter",
+        "As of 1s ago; a change shows within 15 s",
     ]
-    assert shown(status_view.render(active, at(3600)))[-1].startswith("Stale")
+    assert shown(status_view.render(active, at(3600)))[-1].endswith("does the operator run?")
     assert shown(status_view.render(cutover(gatedAt=at(0)), at(1)))[-1] == "Queue unknown"

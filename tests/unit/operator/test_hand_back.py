@@ -4,6 +4,7 @@ import pytest
 
 from cutover_operator.cluster.pods import set_env
 from cutover_operator.cluster.views import Container
+from cutover_operator.decision import planning
 from cutover_operator.decision.actions import HandBack
 from tests.unit.operator import builders
 from tests.unit.operator.builders import OLD, pod, workload
@@ -49,6 +50,11 @@ def test_on_a_single_node_volume_the_workers_join_it():
     run = allowed(single_node_claim=True).activate()
     run.step(workloads=STARTED, pods=[pod("back", containers=IDLE)])
     assert run.status.colocate_with == {"app": "worker"}
+
+
+def test_a_successor_has_no_warning_about_a_workload_that_is_gone():
+    run = allowed(owner_is_gone=True, workloads={}, pods=[]).database(stage="gated")
+    assert not planning.differs_from_spec(run.world)
 
 
 def test_a_workload_that_did_not_run_before_stays_down():

@@ -29,6 +29,7 @@ def test_the_rate_comes_from_two_readings_and_a_reset_counter_gives_none():
     assert seen(run, 0, fences_begun=1000).files_per_second is None
     assert seen(run, 10, fences_begun=1500).files_per_second == 50
     assert seen(run, 10, fences_begun=3).files_per_second is None
+    assert seen(run, 200, fences_begun=500).files_per_second is None
 
 
 def test_counts_at_rest_are_seldom_written_and_go_when_they_cannot_be_read():
@@ -82,10 +83,10 @@ def test_a_refused_budget_is_only_a_warning():
     run = Driver().activate()
     refused = run.world.say.kubernetes_refused("PodDisruptionBudget/a", "no")
     for facts in (
-        {"budgets": refused},
+        {"cautions": [refused]},
         {"budgets": [], "failure": Failure(SetBudget(True), refused)},
     ):
-        run.step(**facts)
+        run.step(**{"cautions": []} | facts)
         assert ([each.reason for each in run.status.warnings], run.reasons) == (
             [refused.reason],
             [],

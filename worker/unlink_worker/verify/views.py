@@ -23,6 +23,11 @@ _MEANINGS: dict[Kind, str] = {
     "erased_under_hold": "Holds under which a file was erased",
     "maybe_erased_under_hold": "Holds under which a file may have been erased",
 }
+_LEGEND = (
+    "*Absent* is right for an erased file, and otherwise counts files that no hold keeps now. "
+    "*Replaced*: a later upload has the path. *Changed*: it was being worked on during this check. "
+    "*Different*: it is among the differences."
+)
 _TIMINGS = {"seen": "{}", "stated": "{}, as its row states", "noticed": "unknown, before {}"}
 
 
@@ -34,9 +39,7 @@ def _blocks(report: Report) -> Iterator[str]:
     certificate = report.certificate
     yield f"# Certificate for {code(certificate.tenant)}" if certificate else "# Verification"
     found = sum(report.differences.values())
-    yield f"**Differences found: {found:,}.**" if found else "**No difference was found.**"
-    if certificate and certificate.unchecked:
-        yield f"**Not checked, since their rows are gone: {certificate.unchecked:,}.**"
+    yield from _verdict(report, found)
     yield (
         f"Database {code(report.database)} and volume {code(report.volume)}, "
         f"as of {instant(report.as_of)}."
@@ -46,10 +49,27 @@ def _blocks(report: Report) -> Iterator[str]:
     yield "## What is there now"
     rows = [[_ROLES[role], *(f"{n[s]:,}" for s in STATES)] for role, n in report.files.items()]
     yield table(["Files", *map(str.capitalize, STATES)], rows)
+    yield _LEGEND
     if found:
         yield from _differences(report, found)
     yield "## Limits"
     yield "\n".join(f"- {limit}" for limit in _limits(report))
+
+
+def _verdict(report: Report, found: int) -> Iterator[str]:
+    """Whatever keeps the answer from being a plain yes comes first."""
+    certificate = report.certificate
+    doubts = {
+        "Differences found": found,
+        "Absent with no erasure recorded, though no hold keeps them now": sum(
+            report.files[role]["absent"] for role in ("artifact", "queued")
+        ),
+        "Not checked, since their rows are gone": certificate.unchecked if certificate else 0,
+    }
+    yield from (f"**{doubt}: {count:,}.**" for doubt, count in doubts.items() if count)
+    if not any(doubts.values()):
+        kept = " Every file on record is there, or was erased outside any hold."
+        yield f"**No difference was found.**{kept if certificate else ''}"
 
 
 def _holds(certificate: Certificate) -> Iterator[str]:

@@ -31,8 +31,9 @@ def _counts(seen: DeletionStatus | None, now: datetime) -> Iterator[tuple[str, s
         count(seen.dead_letters, "dead letter"),
     )
     yield "Open", ", ".join(troubles)
-    if (age := now - seen.observed_at) > _STALE:
-        yield "Stale", f"these were read {span(age.total_seconds())} ago; does the operator run?"
+    age = now - seen.observed_at
+    doubt = "does the operator run?" if age > _STALE else "a change shows within 15 s"
+    yield "As of", f"{span(age.total_seconds())} ago; {doubt}"
 
 
 def _rate(seen: DeletionStatus) -> str:
