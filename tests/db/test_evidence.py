@@ -11,6 +11,8 @@ from fence_db.observe.state import observe
 from tests.db.test_state import OURS, THEIRS, connect, refusal
 from tests.support import seed
 
+pytestmark = pytest.mark.any_version
+
 
 def report(text, image="image:1"):
     return Report(text, json.dumps({"said": text}), image)
