@@ -142,7 +142,8 @@ def test_c14_a_new_image_that_cannot_be_pulled_blocks(scenario, old_pods):
     scenario.approve()
     steps.wait_blocked(scenario, "PreflightFailed", "ImagePull")
     assert scenario.status()["phase"] == "AwaitingApproval"
-    assert "Preflight: Failed" in scenario.run("cutover", "plan", "artifacts").stdout
+    plan = scenario.run("cutover", "plan", "artifacts", check=False)
+    assert (plan.returncode, "Preflight: Failed" in plan.stdout) == (1, True)
     sign = "cutover", "sign", "artifacts", "release", "--yes"
     assert "checks have not passed" in scenario.run(*sign, check=False).stderr
     evidence.assert_still_working(scenario, old_pods)
