@@ -141,6 +141,7 @@ def test_d33_a_database_that_the_first_release_prepared_is_gated_by_this_one(bas
     assert baseline.outcomes(jobs) == ["deleted"]
 
 
+@pytest.mark.any_version
 @pytest.mark.parametrize("stage", STAGES)
 def test_d33_a_worker_of_the_first_release_ends_its_batch_and_stands_down(old_site, old, stage):
     site, jobs = old_site, old_site.queue(count=40)
@@ -177,6 +178,7 @@ def test_d33_until_the_grants_are_there_the_first_release_carries_on(old_site, o
     assert site.kept(held + free + unplaced) == held + unplaced
 
 
+@pytest.mark.any_version
 @pytest.mark.parametrize("when", ["stall", "after"])
 @pytest.mark.parametrize("step", ["create table witness", r"select create_triggers\(\)"])
 def test_d33_an_upgrade_that_is_killed_protects_meanwhile_and_is_run_again(old_site, step, when):
