@@ -8,8 +8,8 @@ PYTEST := $(BIN)/pytest $(PYTEST_ARGS)
 E2E_JOBS ?= 4
 
 .NOTPARALLEL:
-.PHONY: help install test lint types test-unit test-db test-e2e demo cluster cluster-down \
-	soak guards bench-worker bench-hold bench-verify bench-cutover manifests lock
+.PHONY: help install test lint types test-unit test-db test-e2e test-gitops demo cluster cluster-down \
+	soak guards bench-worker bench-hold bench-verify bench-cutover manifests release lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -37,6 +37,9 @@ test-e2e: install ## Run the tests against kind
 	$(BIN)/python -m hack.cluster around sh -c '\
 		$(PYTEST) -n $(E2E_JOBS) --dist loadgroup -m "not disruptive" tests/e2e && \
 		$(PYTEST) -m disruptive tests/e2e'
+
+test-gitops: install ## Run a cutover under Argo CD, and check the advice for Flux and Helm 4
+	$(PYTEST) tests/gitops
 
 demo: install ## Show a whole cutover on kind
 	$(BIN)/python -m hack.demo
@@ -69,6 +72,9 @@ manifests: install ## Regenerate the CRDs, the rendered manifests and the genera
 	$(BIN)/python -m hack.manifests
 	$(BIN)/python -m hack.privileges_page
 	$(BIN)/python -m hack.state_diagram
+
+release: install ## Make a release's files in dist/
+	$(BIN)/python -m hack.release $(ARGS)
 
 lock: ## Lock requirements/ from pyproject.toml (needs uv)
 	$(LOCK) pyproject.toml --group dev -o requirements/dev.txt

@@ -12,6 +12,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: cutoversignoffs.deletioncutover.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: deletioncutover.io
   scope: Namespaced
@@ -145,6 +148,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: deletioncutovers.deletioncutover.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: deletioncutover.io
   scope: Namespaced
@@ -1348,6 +1354,34 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: deletion
 subjects:
   - {kind: ServiceAccount, name: deletion-cutover, namespace: deletion-cutover-system}
 ---
+# Source: deletion-cutover/templates/rbac-operator.yaml
+# It reads its image from its own pod, because kustomize or a webhook may have changed the chart's.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: deletion-cutover-own-pod
+  namespace: deletion-cutover-system
+  labels:
+    app.kubernetes.io/name: deletion-cutover
+    app.kubernetes.io/instance: "deletion-cutover"
+    app.kubernetes.io/component: operator
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+---
+# Source: deletion-cutover/templates/rbac-operator.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: deletion-cutover-own-pod
+  namespace: deletion-cutover-system
+  labels:
+    app.kubernetes.io/name: deletion-cutover
+    app.kubernetes.io/instance: "deletion-cutover"
+    app.kubernetes.io/component: operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: deletion-cutover-own-pod}
+subjects:
+  - {kind: ServiceAccount, name: deletion-cutover, namespace: deletion-cutover-system}
+---
 # Source: deletion-cutover/templates/operator.yaml
 apiVersion: apps/v1
 kind: Deployment
@@ -1381,7 +1415,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "deletion-cutover:0.1.0"
+          image: "deletion-cutover:0.2.0"
           imagePullPolicy: IfNotPresent
           resources:
             limits:
@@ -1399,7 +1433,8 @@ spec:
           env:
             # malloc keeps freed pages for each arena, and every cutover's thread lists pods.
             - {name: MALLOC_ARENA_MAX, value: "2"}
-            - {name: OPERATOR_IMAGE, value: "deletion-cutover:0.1.0"}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:

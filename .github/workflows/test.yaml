@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -29,7 +30,7 @@ jobs:
           python-version: "3.13"
           cache: pip
           cache-dependency-path: requirements/dev.txt
-      # The tests fetch the PostgreSQL versions that the runner lacks with it.
+      # The tests fetch the PostgreSQL versions and tools that the runner lacks with it.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
@@ -44,6 +45,7 @@ jobs:
       - name: Install the other programs that tests run
         run: |
           sudo apt-get -qq update
-          sudo apt-get -qq install -y --no-install-recommends prometheus pgbouncer strace etcd-server
+          sudo apt-get -qq install -y --no-install-recommends prometheus prometheus-alertmanager \
+            pgbouncer strace etcd-server
           pipx install 'patroni[etcd3,psycopg3]==4.0.7'
       - run: make test

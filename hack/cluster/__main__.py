@@ -4,7 +4,7 @@ import argparse
 import shlex
 import subprocess
 
-from hack.cluster import images, lifecycle
+from hack.cluster import lifecycle
 from hack.cluster.shell import as_program
 from hack.cluster.tools import TOOL_PATH, tool
 
@@ -22,9 +22,7 @@ def up():
 
 def around(*command):
     """Keep one cluster up while a command runs several test sessions."""
-    with lifecycle.shared_cluster() as cluster:
-        images.old_worker(cluster)
-        images.product(cluster)
+    with lifecycle.shared_cluster():
         return subprocess.call(command)
 
 

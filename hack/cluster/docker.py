@@ -11,6 +11,8 @@ SEARCH_PATH = "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 class Docker:
     def __init__(self, env):
         self.env = env
+        # Ours reaches no registry.
+        self.is_private = bool(env)
 
     def __call__(self, *arguments, **options):
         return run(tool("docker"), *arguments, env=self.env, **options)

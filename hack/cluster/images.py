@@ -1,7 +1,4 @@
-"""Our image and the old worker's, built from the Dockerfile and loaded into the nodes.
-
-A tag is a digest of what went in, so a change to the source is picked up and nothing else rebuilds.
-"""
+"""Images built from the Dockerfile, and loaded into the nodes."""
 
 import sys
 import tempfile
@@ -9,16 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from hack.cluster import packages
-from hack.cluster.shell import (
-    REPOSITORY,
-    STATE,
-    cached,
-    fingerprint,
-    link_into,
-    locked,
-    run,
-    say,
-)
+from hack.cluster.shell import REPOSITORY, STATE, cached, fingerprint, link_into, run, say
 
 LOCKS = [REPOSITORY / "requirements" / name for name in ("runtime.txt", "build.txt")]
 RECIPE = [REPOSITORY / "Dockerfile", *LOCKS]
@@ -32,59 +20,49 @@ CMD ["python", "/old_worker.py"]
 """
 
 
-def product(cluster):
-    sources = [
-        path
-        for folder in ("operator", "sql", "worker")
-        for path in sorted((REPOSITORY / folder).rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts
-    ]
-    tag = fingerprint(*RECIPE, REPOSITORY / "pyproject.toml", *map(str, sources), *sources)
-    return _provide(cluster, f"deletion-cutover:{tag}", _build)
-
-
-def of_release(cluster, name, source):
+def of_release(cluster, image, source):
     """From another release's source tree, which must have the same locked libraries."""
-    return _provide(cluster, f"deletion-cutover:{name}", partial(_build, source=source))
+    return _provide(cluster, image, partial(_build, source=source))
 
 
 def old_worker(cluster):
     """Holds the old worker and its libraries, and nothing of the product."""
-    return _provide(cluster, f"old-worker:{fingerprint(*RECIPE, OLD_WORKER)}", _build_old_worker)
+    image = f"kind.local/old-worker:{fingerprint(*RECIPE, OLD_WORKER)}"
+    return _provide(cluster, image, _build_old_worker)
 
 
-def _provide(cluster, name, build):
-    image, loaded = f"kind.local/{name}", STATE / "images" / name
-    if loaded.exists():
-        return image
-    with locked("images"):
-        if not loaded.exists():
-            say(f"building {image}")
-            build(cluster, image)
-            with tempfile.NamedTemporaryFile(dir=STATE) as archive:
-                cluster.docker("save", "--output", archive.name, image)
-                cluster.kind("load", "image-archive", archive.name)
-            # The layers stay in the builder's cache. Only the name would pile up.
-            cluster.docker("image", "rm", "--no-prune", image)
-            loaded.parent.mkdir(exist_ok=True)
-            loaded.touch()
+def _build(docker, image, *options, source=REPOSITORY):
+    if docker.is_private:
+        options += (f"--build-arg=BASE_IMAGE={_offline_base(docker)}", "--network=none")
+    docker("build", "--tag", image, *options, source)
+
+
+def build_archive(docker, image, archive, build=_build):
+    say(f"building {image}")
+    build(docker, image)
+    docker("save", "--output", archive, image)
+    # The layers stay in the builder's cache. Only the name would pile up.
+    docker("image", "rm", "--no-prune", image)
+
+
+def _provide(cluster, image, build):
+    def load():
+        with tempfile.NamedTemporaryFile(dir=STATE) as archive:
+            build_archive(cluster.docker, image, archive.name, build)
+            cluster.kind("load", "image-archive", archive.name)
+
+    cluster.once(image, load)
     return image
 
 
-def _build(cluster, image, *options, source=REPOSITORY):
-    if cluster.route == "packages":
-        options += (f"--build-arg=BASE_IMAGE={_offline_base(cluster.docker)}", "--network=none")
-    cluster.docker("build", "--tag", image, *options, source)
-
-
-def _build_old_worker(cluster, image):
+def _build_old_worker(docker, image):
     base = f"{image}-dependencies"
-    _build(cluster, base, "--target=dependencies")
+    _build(docker, base, "--target=dependencies")
     with tempfile.TemporaryDirectory() as context:
         Path(context, "Dockerfile").write_text(OLD_WORKER_DOCKERFILE)
         Path(context, OLD_WORKER.name).write_text(OLD_WORKER.read_text())
-        cluster.docker("build", "--tag", image, f"--build-arg=BASE_IMAGE={base}", context)
-    cluster.docker("image", "rm", "--no-prune", base)
+        docker("build", "--tag", image, f"--build-arg=BASE_IMAGE={base}", context)
+    docker("image", "rm", "--no-prune", base)
 
 
 def _offline_base(docker):

@@ -35,10 +35,27 @@ def shared_cluster():
                 down()
 
 
+@contextmanager
+def docker_engine():
+    """The cluster's if one is up. Otherwise the machine's, or a private one with no nodes."""
+    with locked("lifecycle"):
+        if cluster := _running():
+            yield cluster.docker
+        elif _route(lambda docker: docker("info", check=False).returncode == 0) == "stock":
+            yield Docker({})
+        else:
+            _remove()
+            try:
+                STATE.mkdir(parents=True, mode=0o700)
+                engine.start()
+                yield Docker(engine.ENVIRONMENT)
+            finally:
+                _remove()
+
+
 def up():
     with locked("lifecycle"):
-        cluster = Cluster.recorded()
-        if cluster and cluster.host_address and _is_running(cluster):
+        if cluster := _running():
             return cluster
         _remove()
         try:
@@ -67,22 +84,19 @@ def fetch():
         list(pool.map(lambda tree: tree(), trees))
 
 
-def _route():
+def _route(will_do):
     route = os.environ.get("CLUSTER_ROUTE", "")
     if route not in ("", "stock", "packages"):
         raise SetupError(f"CLUSTER_ROUTE is {route!r}: use stock or packages")
-    return route or ("stock" if _stock_image_is_available() else "packages")
+    return route or ("stock" if shutil.which("docker") and will_do(Docker({})) else "packages")
 
 
-def _stock_image_is_available():
-    docker = Docker({})
-    return shutil.which("docker") and (
-        docker.has_image(STOCK_IMAGE) or docker("pull", STOCK_IMAGE, check=False).returncode == 0
-    )
+def _can_have_stock_image(docker):
+    return docker.has_image(STOCK_IMAGE) or docker("pull", STOCK_IMAGE, check=False).returncode == 0
 
 
 def _create():
-    route = _route()
+    route = _route(_can_have_stock_image)
     STATE.mkdir(parents=True, mode=0o700)
     Cluster.volumes.mkdir()
     cluster = Cluster(route, engine.ENVIRONMENT if route == "packages" else {})
@@ -129,9 +143,11 @@ def _start_nodes(cluster, config, image):
     cluster.kind(*create, input=json.dumps(config))
 
 
-def _is_running(cluster):
+def _running():
+    if not ((cluster := Cluster.recorded()) and cluster.host_address):
+        return None
     state = cluster.docker("inspect", "--format={{.State.Running}}", *cluster.nodes, check=False)
-    return state.stdout.split() == ["true"] * len(cluster.nodes)
+    return cluster if state.stdout.split() == ["true"] * len(cluster.nodes) else None
 
 
 def _remove():

@@ -6,8 +6,7 @@ import shutil
 
 from hack.cluster.shell import SetupError, cached, locked, run
 
-KUBERNETES_VERSION = "1.34.3"
-HELM_VERSION = "3.19"
+KUBERNETES_VERSION = os.environ.get("KUBERNETES_VERSION", "1.34.3")
 COREDNS_VERSION = "1.8.4"
 
 # Debian 13 has kind, and a Docker that starts privileged containers when the machine itself
@@ -17,13 +16,20 @@ PYTHON_VERSION = "3.13"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 HOST_PACKAGES = {"mmdebstrap": "mmdebstrap", "ip": "iproute2", "ps": "procps"}
 
-# conda-forge builds Helm, CoreDNS and the Kubernetes servers for x86-64 only.
+# conda-forge builds the Kubernetes servers, CoreDNS and our Go tools for x86-64 only.
 EMULATED = platform.machine() != "x86_64"
 EMULATOR_PACKAGES = ["qemu-user", "libc6-amd64-cross", "libgcc-s1-amd64-cross"]
 
 
 def tools_tree():
-    packages = ["docker-cli", "kind", "kubectl", "prometheus", "promtool"]
+    packages = [
+        "docker-cli",
+        "kind",
+        "kubectl",
+        "prometheus",
+        "prometheus-alertmanager",
+        "promtool",
+    ]
     return debian_tree("tools", "extract", packages + (EMULATOR_PACKAGES if EMULATED else []))
 
 
@@ -47,10 +53,6 @@ def coredns_tree():
     return conda_tree("coredns", f"coredns={COREDNS_VERSION}")
 
 
-def helm_tree():
-    return conda_tree("helm", f"kubernetes-helm={HELM_VERSION}")
-
-
 def emulator(root):
     """The words that go before an x86-64 program, given a tree that holds the emulator."""
     if not EMULATED:
@@ -63,7 +65,7 @@ def emulator(root):
 def install_host_packages():
     if not _can_install():
         raise SetupError(
-            "install Docker, kind, kubectl, helm and prometheus (with promtool), "
+            "install the programs that docs/development.md lists, "
             "or run as root on Debian 12 or 13, where they are fetched for you"
         )
     missing = [package for name, package in HOST_PACKAGES.items() if not shutil.which(name)]

@@ -10,7 +10,7 @@ import yaml
 
 from hack.cluster.api import Api, condition
 from hack.cluster.docker import Docker
-from hack.cluster.shell import STATE, run, wait_for
+from hack.cluster.shell import STATE, fingerprint, locked, run, wait_for
 from hack.cluster.tools import TOOL_PATH, tool
 
 NAME = "deletion-cutover-tests"
@@ -38,6 +38,15 @@ class Cluster:
     def record(self):
         facts = {"route": self.route, "docker_env": self.docker.env}
         RECORD.write_text(json.dumps(facts | {"host_address": self.host_address}))
+
+    def once(self, name, action):
+        """Once in the cluster's life, among all the processes that use it."""
+        done = STATE / "done" / fingerprint(name)
+        with locked("once"):
+            if not done.exists():
+                action()
+                done.parent.mkdir(exist_ok=True)
+                done.touch()
 
     @cached_property
     def api(self):

@@ -44,6 +44,16 @@ def run(*command, input=None, check=True, env=None, timeout=900, cwd=None):
     return result
 
 
+@contextmanager
+def background(*command, **options):
+    """A server that runs until the block ends."""
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
 def as_program(main):
     """Clean up on SIGTERM as on Ctrl-C, and report what the machine lacks without a traceback."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -13,16 +13,28 @@ from hack.cluster.shell import CACHE, locked
 BIN = CACHE / "bin"
 TOOL_PATH = os.pathsep.join([str(Path(sys.executable).parent), str(BIN)])
 
+# A tool's package on conda-forge, and its program there. The others are Debian's.
+CONDA = {
+    "actionlint": ("actionlint=1.7.12", "actionlint"),
+    "argocd": ("argocd-cli=3.4.3", "argocd"),
+    "flux": ("flux=2.8.8", "flux"),
+    "helm": ("kubernetes-helm=3.19", "helm"),
+    "helm3": ("kubernetes-helm=3.19", "helm"),
+    "helm4": ("kubernetes-helm=4.2.0", "helm"),
+    "syft": ("syft=1.44.0", "syft"),
+}
+
 
 @cache
 def tool(name):
-    """The path of docker, helm, kind, kubectl, prometheus or promtool. Needs no cluster."""
+    """The path of a program in `CONDA` or in the tree of tools. Needs no cluster."""
     if (installed := shutil.which(name)) and Path(installed).parent != BIN:
         return Path(installed)
-    if name == "helm":
-        command = [packages.helm_tree() / "bin/helm"]
+    if name in CONDA:
+        requirement, program = CONDA[name]
+        command = [packages.conda_tree(program, requirement) / "bin" / program]
         if packages.EMULATED:
-            # It crashes on addresses above 47 bits, which Arm hands out first by default.
+            # Go crashes on addresses above 47 bits, which Arm hands out first by default.
             low = ["setarch", "--addr-compat-layout"]
             command = [*low, *packages.emulator(packages.tools_tree()), *command]
     else:

@@ -1,5 +1,6 @@
+# The operator's image. Each cutover names its workers' image.
 image:
-  # Where you pushed the image that the Dockerfile builds.
+  # A release's chart names that release's image. From a clone, build and push your own.
   repository: deletion-cutover
   # Empty means the chart's appVersion.
   tag: ""
@@ -9,10 +10,10 @@ imagePullSecrets: []
 # Namespaces that hold cutovers. They must exist. Empty means all, with cluster-wide rights.
 watchNamespaces: []
 
-# If not empty, the only Secrets that the operator's role lets it read.
+# If not empty, the only Secrets that the operator's role lets it read. It can never list them.
 secretNames: []
 
-# Custom kinds with a scale subresource that may be named as old workloads. For example:
+# Up to 12 custom kinds with a scale subresource that may be named as old workloads. For example:
 #   - {group: argoproj.io, kind: Rollout, resource: rollouts}
 extraWorkloadKinds: []
 
@@ -21,10 +22,13 @@ approvals:
   twoPeople: true
 
 networkPolicy:
+  # Closes all but the metrics port of the operator, and of workers in watchNamespaces.
   enabled: true
-  # NetworkPolicy peers that may scrape. Empty means anyone; other ports are closed either way.
+  # NetworkPolicy peers that may scrape. Empty means anyone.
+  # Set it in a namespace that denies ingress by default.
   metricsFrom: []
   # NetworkPolicy egress rules for the operator: DNS, the API server and the databases.
+  # Empty leaves egress open.
   egress: []
 
 # These two need the Prometheus Operator's CRDs. `labels` are what your Prometheus selects.
@@ -37,7 +41,7 @@ prometheusRule:
   labels: {}
   # Added to every alert, for routing.
   alertLabels: {}
-  # Where on-call engineers can read docs/runbook.md.
+  # Where on-call engineers read the runbook. A release's chart links to that release's.
   runbookUrl: docs/runbook.md
   thresholds:
     fenceAgeSeconds: 120

@@ -21,7 +21,7 @@ spec:
       - {kind: CronJob, name: nightly-purge}
     externalHosts: [legacy-vm-1]
   newWorkers:
-    image: registry.example.com/deletion-cutover:0.1.0
+    image: registry.example.com/deletion-cutover:0.2.0
     replicas: 2
     podTemplate:
       metadata:

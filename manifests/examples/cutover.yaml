@@ -13,4 +13,4 @@ spec:
       - {kind: Deployment, name: worker}
     externalHosts: []
   newWorkers:
-    image: deletion-cutover:0.1.0
+    image: registry.example.com/deletion-cutover:0.2.0

@@ -74,7 +74,10 @@ def edit(scenario, **spec):
 
 
 def another_tag(scenario):
-    image = f"{scenario.stage.image}-next"
+    return tag_image(scenario, f"{scenario.stage.image}-next")
+
+
+def tag_image(scenario, image):
     for node in scenario.cluster.nodes:
         tag = ["ctr", "--namespace=k8s.io", "images", "tag", "--force", scenario.stage.image, image]
         scenario.cluster.node_exec(node, *tag)

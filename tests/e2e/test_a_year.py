@@ -91,7 +91,8 @@ def rotate_password(s, reader):
 def upgrade(s, reader):
     before = uids(s.api.list("Pod", NEW_WORKERS))
     reader.image = steps.another_tag(s)
-    reader.follow("install.md", "Upgrade")
+    reader.follow("upgrade.md", "Upgrade with Helm")
+    reader.follow("upgrade.md", "Replace the workers")
     wait_replaced(s, before)
 
 

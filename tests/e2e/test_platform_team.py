@@ -5,9 +5,11 @@ The tests tell one story, in order, on one installation.
 
 import json
 import re
+from urllib.parse import urldefrag
 
 import psycopg
 import pytest
+import urllib3
 
 from cutover_operator import names
 from hack.cluster.shell import wait_for
@@ -32,7 +34,7 @@ from tests.e2e.leaks import (
     plant,
     use_marked_login,
 )
-from tests.support import docs, seed
+from tests.support import docs, markdown, published, seed
 from tests.support.helm import helm_installation
 from tests.support.policies import denial, old_pod
 from tests.support.prometheus import prometheus_for
@@ -44,7 +46,7 @@ pytestmark = pytest.mark.xdist_group("platform-team")
 def s(stage, tmp_path_factory):
     with (
         stage.scenario("team", operator=False) as s,
-        helm_installation(s, tmp_path_factory.mktemp("reader")) as s.reader,
+        helm_installation(s, tmp_path_factory.mktemp("reader"), "helm4") as s.reader,
     ):
         use_marked_login(s)
         s.old_pods = steps.start_old(s)
@@ -80,6 +82,17 @@ def assert_old_workers_stay_out(s):
     assert heartbeats(s) == before
 
 
+def assert_paged_with_a_runbook(s, prometheus, name):
+    alert = wait_for(lambda: prometheus.delivered().get(name), f"{name} to reach Alertmanager")
+    assert f"{s.namespace}/artifacts" in alert["annotations"]["summary"]
+    link = urldefrag(alert["annotations"]["runbook_url"])
+    with published.served(s.stage.release.folder):
+        page = urllib3.request("GET", link.url)
+    assert page.status == 200
+    assert link.fragment == name.lower()
+    assert link.fragment in markdown.anchors(page.data.decode())
+
+
 def test_the_docs_lead_from_helm_install_to_active(s):
     for namespace in s.namespace, s.operator.namespace:
         labels = s.api.get("Namespace", namespace)["metadata"]["labels"]
@@ -100,6 +113,8 @@ def test_a_killed_worker_pages_and_the_runbook_recovers(s, prometheus):
     prometheus.wait_firing("UnlinkFenceTooOld", "LegalHoldRefused")
     for labels in prometheus.firing():
         assert (labels["namespace"], labels["cutover"]) == (s.namespace, "artifacts")
+    for name in "UnlinkFenceTooOld", "LegalHoldRefused":
+        assert_paged_with_a_runbook(s, prometheus, name)
 
     s.transcript += s.reader.settle_stopped_workers()
     assert unresolved_fences(s) == []
@@ -179,12 +194,13 @@ def test_c13_neither_a_rollback_nor_the_old_image_as_new_runs_an_old_worker(s):
 
 
 def test_c13_an_upgrade_then_an_uninstall_leave_nothing_stuck_and_lose_no_fence(s):
-    s.reader.follow("install.md", "Upgrade")
+    s.reader.follow("upgrade.md", "Upgrade with Helm")
+    s.reader.follow("upgrade.md", "Replace the workers")
     steps.wait_ready(s)
     kill_workers_mid_batch(s)
     fences = sorted(unresolved_fences(s))
 
-    s.reader.follow("install.md", "Uninstall")
+    s.reader.follow("uninstall.md", "With Helm")
     s.operator.api.wait_all("Pod", lambda pods: not pods, labels=s.operator.labels)
     wait_erased(s.seed("initech", jobs=5))
     kept = s.api.list(
@@ -194,7 +210,7 @@ def test_c13_an_upgrade_then_an_uninstall_leave_nothing_stuck_and_lose_no_fence(
         f"{s.namespace}-{p}" for p in ("guard", f"old-workers-{s.namespace}")
     }
 
-    delete_cutover, retire_lock = docs.blocks("install.md", "Remove the rest")
+    delete_cutover, retire_lock = docs.blocks("uninstall.md", "Remove the rest")
     for command in delete_cutover:
         s.reader.run(command)
     assert "security-officer" in (s.reader.folder / "cutover-evidence.md").read_text()

@@ -3,19 +3,25 @@
 import os
 import pty
 import re
+import shutil
 import subprocess
 
 from hack.cluster.shell import REPOSITORY, CommandFailed
-from hack.cluster.tools import tool
+from hack.cluster.tools import tool, write_launcher
+from hack.release import files
 
 
-def blocks(page, heading=None):
-    """Each block's commands: all of the page's, or those up to the next heading."""
+def fenced(page, language, heading=None):
+    """The page's code blocks in a language: all, or those up to the next heading."""
     text = (REPOSITORY / "docs" / page).read_text()
     if heading:
         text = re.split(r"\n##+ ", text.split(f"# {heading}\n")[1])[0]
-    found = re.findall(r"^```sh\n(.*?)\n```", text, re.MULTILINE | re.DOTALL)
-    return [re.split(r"(?<![\\|])\n", block) for block in found]
+    return re.findall(rf"^```{language}\n(.*?)\n```", text, re.MULTILINE | re.DOTALL)
+
+
+def blocks(page, heading=None):
+    """Each shell block's commands."""
+    return [re.split(r"(?<![\\|])\n", block) for block in fenced(page, "sh", heading)]
 
 
 def commands(page, heading=None):
@@ -27,14 +33,16 @@ class Reader:
 
     hands_back = True
 
-    def __init__(self, scenario, folder):
+    def __init__(self, scenario, folder, helm="helm3"):
+        """The folder gets the release's files, as if they had been downloaded."""
         self.scenario, self.folder = scenario, folder
         self.image = scenario.stage.image
-        self.variables = {"NS": scenario.namespace, "CUTOVER": "artifacts"}
-        for name in "manifests", "crds":
-            (folder / name).symlink_to(REPOSITORY / name)
-        for name in "helm", "kubectl":
-            tool(name)
+        for path in scenario.stage.release.folder.iterdir():
+            shutil.copy(path, folder)
+        tool("kubectl")
+        write_launcher(folder / "bin/helm", [tool(helm)])
+        path = f"{folder / 'bin'}:{scenario.cluster.env['PATH']}"
+        self.variables = {"NS": scenario.namespace, "CUTOVER": "artifacts", "PATH": path}
 
     def follow(self, page, heading, user=None):
         """The output of each command in the section."""
@@ -71,13 +79,14 @@ class Reader:
         return result.stdout
 
     def _localised(self, command):
-        (repository, tag), release = self.image.split(":"), self.scenario.operator.name
+        repository, tag = self.image.split(":")
         names = {
             "registry.example.com/deletion-cutover": repository,
-            "0.1.0": tag,
+            files.CHART: files.CHART,
+            files.VERSION: tag,
             "boardreadyops": self.scenario.namespace,
             "deletion-cutover-system": self.scenario.operator.namespace,
             "deletion-cutover-artifacts": "deletion-cutover-artifacts",
-            "deletion-cutover": release,
+            "deletion-cutover": self.scenario.operator.name,
         }
         return re.sub("|".join(map(re.escape, names)), lambda match: names[match[0]], command)

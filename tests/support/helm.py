@@ -8,8 +8,8 @@ from tests.support.policies import as_operator, wait_enforced
 
 
 @contextmanager
-def helm_installation(scenario, folder):
-    reader = Reader(scenario, folder)
+def helm_installation(scenario, folder, helm="helm3"):
+    reader = Reader(scenario, folder, helm)
     # The docs must grant what the harness would have, all but the right to edit the application.
     scenario.api.delete("RoleBinding", None)
     scenario.grant("release-manager", "edit")
@@ -31,5 +31,9 @@ def remove_release(scenario):
     uninstall = "uninstall", operator.name, "--no-hooks", "--ignore-not-found"
     scenario.cluster.helm(*uninstall, "--namespace", operator.namespace)
     operator.api.discard("Job", f"{operator.name}-no-cutover-in-progress")
+    remove_policies(scenario.api, operator.name)
+
+
+def remove_policies(api, release):
     for kind in "ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy":
-        scenario.api.delete(kind, None, labels={"app.kubernetes.io/instance": operator.name})
+        api.delete(kind, None, labels={"app.kubernetes.io/instance": release})

@@ -18,8 +18,9 @@ def denial(api, body):
     return refusal(api.create, body, dry_run=True)
 
 
-def as_operator(scenario):
-    account = f"system:serviceaccount:{scenario.operator.namespace}:{scenario.operator.name}"
+def as_operator(scenario, release=None):
+    operator = scenario.operator
+    account = f"system:serviceaccount:{operator.namespace}:{release or operator.name}"
     return scenario.api.acting_as(account)
 
 

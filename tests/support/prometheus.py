@@ -1,23 +1,24 @@
-"""A real Prometheus on this machine, with the example configuration and the chart's alerts."""
+"""A real Prometheus and Alertmanager, with the example configuration and the chart's alerts."""
 
 import json
-import subprocess
 from contextlib import contextmanager, suppress
 
 import urllib3
 import yaml
 
 from hack import manifests
-from hack.cluster.shell import wait_for
+from hack.cluster.shell import background, wait_for
 from hack.cluster.tools import tool
+from hack.release import files
 from tests.support.postgres import free_port
 
 INTERVAL = "3s"
 
 
 class Prometheus:
-    def __init__(self, port):
-        self._url = f"http://127.0.0.1:{port}/api/v1"
+    def __init__(self, address, alertmanager):
+        self._url = f"http://{address}/api/v1"
+        self._alertmanager = f"http://{alertmanager}"
 
     def get(self, endpoint, **fields):
         answer = urllib3.request("GET", f"{self._url}/{endpoint}", fields=fields, timeout=60).json()
@@ -39,8 +40,14 @@ class Prometheus:
 
         wait_for(are_firing, f"the firing alerts to be {names}")
 
+    def delivered(self):
+        """The alerts that Alertmanager has received, by name."""
+        alerts = urllib3.request("GET", f"{self._alertmanager}/api/v2/alerts", timeout=60).json()
+        return {alert["labels"]["alertname"]: alert for alert in alerts}
+
     def is_ready(self):
         with suppress(urllib3.exceptions.HTTPError, ValueError):
+            self.delivered()
             return self.get("rules")["groups"]
 
 
@@ -53,19 +60,26 @@ def prometheus_for(scenario, folder, **thresholds):
     operator["kubernetes_sd_configs"][0]["selectors"][0]["label"] += own_release
     _relay(scenario.cluster, operator, scenario.operator.namespace, 8080)
     _relay(scenario.cluster, workers, scenario.namespace, 3001)
-    (folder / "prometheus.yaml").write_text(json.dumps(config))
-    (folder / "alerts.yaml").write_text(manifests.alerts_yaml(thresholds=thresholds))
+    address, alertmanager = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]}
+    routing = {"route": {"receiver": "on-call"}, "receivers": [{"name": "on-call"}]}
+    chart = scenario.stage.release.folder / files.CHART
+    (folder / "alerts.yaml").write_text(manifests.alerts_yaml(chart, thresholds=thresholds))
 
-    port = free_port()
-    command = [tool("prometheus"), "--config.file=prometheus.yaml", "--storage.tsdb.path=data"]
-    command += [f"--web.listen-address=127.0.0.1:{port}", "--log.level=warn"]
-    with subprocess.Popen(command, cwd=folder) as process:
-        try:
-            prometheus = Prometheus(port)
-            wait_for(prometheus.is_ready, "Prometheus to start")
-            yield prometheus
-        finally:
-            process.terminate()
+    alone = ["--storage.path=silences", "--cluster.listen-address="]
+    with (
+        _server("prometheus-alertmanager", routing, alertmanager, folder, *alone),
+        _server("prometheus", config, address, folder, "--storage.tsdb.path=data"),
+    ):
+        prometheus = Prometheus(address, alertmanager)
+        wait_for(prometheus.is_ready, "Prometheus and Alertmanager to start")
+        yield prometheus
+
+
+def _server(name, config, address, folder, *options):
+    (folder / f"{name}.yaml").write_text(json.dumps(config))
+    common = [f"--config.file={name}.yaml", f"--web.listen-address={address}", "--log.level=warn"]
+    return background(tool(name), *common, *options, cwd=folder)
 
 
 def _relay(cluster, job, namespace, port):

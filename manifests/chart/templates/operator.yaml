@@ -42,7 +42,8 @@ spec:
           env:
             # malloc keeps freed pages for each arena, and every cutover's thread lists pods.
             - {name: MALLOC_ARENA_MAX, value: "2"}
-            - {name: OPERATOR_IMAGE, value: {{ include "cutover.image" . }}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           ports:
             - {name: metrics, containerPort: 8080}
           startupProbe:

@@ -54,6 +54,12 @@ def pods(api: Api, labels: Mapping[str, str] | None = None) -> list[Pod]:
     return [read_pod(body) for body in api.items("Pod", labels)]
 
 
+def operator_image(api: Api, pod: str) -> str:
+    body = api.kube.send("GET", api.path("Pod", pod))
+    [image] = (each["image"] for each in body["spec"]["containers"] if each["name"] == "operator")
+    return str(image)
+
+
 def secret(api: Api, name: str) -> Secret | None:
     if not (body := api.find("Secret", name)):
         return None

@@ -31,8 +31,6 @@ _LOCK_PROOF_SECONDS = 15
 _LOGIN_SECONDS = 30
 # A worker that has just started is not ready for no reason of its own.
 _WARM_UP = timedelta(seconds=10)
-# The chart sets it.
-_OWN_IMAGE = "OPERATOR_IMAGE"
 
 T = TypeVar("T")
 
@@ -55,7 +53,7 @@ class Observer:
             _now(), cutover, self._migrations, self._two_people, lock=reads.lock_of(self._api, name)
         )
         findings = self._logins.refresh(cutover.spec.database)
-        world = replace(world, login=self._logins.digest, own_image=os.environ.get(_OWN_IMAGE))
+        world = replace(world, login=self._logins.digest, own_image=self._own_image(world))
         if cutover.metadata.deletion_timestamp:
             return world
         signoffs = reads.signoffs(self._api, name)
@@ -95,6 +93,13 @@ class Observer:
             worker_fault=self._worker_fault(world),
             findings=[*world.findings, *findings],
         )
+
+    def _own_image(self, world: World) -> str | None:
+        """Needed only while the schema is upgraded. The chart names the operator's pod."""
+        if world.status.prepared or not world.status.gated_at or "POD_NAME" not in os.environ:
+            return None
+        home = Api(self._api.kube, os.environ["POD_NAMESPACE"])
+        return reads.operator_image(home, os.environ["POD_NAME"])
 
     def _lock_doubt(self, world: World) -> Doubt | None:
         status = world.status

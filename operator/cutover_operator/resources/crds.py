@@ -90,7 +90,14 @@ def _definition(
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{names.GROUP}"},
+        "metadata": {
+            "name": f"{plural}.{names.GROUP}",
+            # Deleting a CRD deletes its objects, which are evidence and own the workers.
+            "annotations": {
+                "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+                "kustomize.toolkit.fluxcd.io/prune": "disabled",
+            },
+        },
         "spec": {
             "group": names.GROUP,
             "scope": "Namespaced",

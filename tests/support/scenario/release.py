@@ -7,10 +7,9 @@ from functools import cache, cached_property
 import yaml
 
 from hack.cluster.api import ApiError, is_ready
-from hack.cluster.shell import REPOSITORY
+from hack.manifests import NAMESPACE, render
+from hack.release import files
 
-CHART = REPOSITORY / "manifests/chart"
-NAMESPACE = "deletion-cutover-system"
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 NAMESPACE_MANIFEST = {
     "apiVersion": "v1",
@@ -29,7 +28,8 @@ class Operator:
         self.name = name
         self.api = stage.cluster.api.within(NAMESPACE)
         self._cluster = stage.cluster
-        self._values = stage.image_values | values
+        self._chart = stage.release.folder / files.CHART
+        self._values = values
         self._installed = []
 
     @cached_property
@@ -37,7 +37,7 @@ class Operator:
         # On the control plane, so that a test may lose the other node.
         here = {"kubernetes.io/hostname": self._cluster.control_plane}
         values = {"watchNamespaces": [PLACEHOLDER], "nodeSelector": here} | self._values
-        rendered = _render(self._cluster, json.dumps(values, sort_keys=True))
+        rendered = _render(self._chart, json.dumps(values, sort_keys=True))
         rendered = rendered.replace(f"{PLACEHOLDER}-old-workers-{PLACEHOLDER}", LOCK_POLICY)
         objects = json.loads(rendered.replace(PLACEHOLDER, self.name))
         for body in filter(_is_shared, objects):
@@ -97,16 +97,7 @@ def _is_shared(body):
 
 
 @cache
-def _render(cluster, values):
+def _render(chart, values):
     """Helm is slow under emulation, so each set of values is rendered once, for any name."""
-    template = [
-        "template",
-        PLACEHOLDER,
-        CHART,
-        "--namespace",
-        NAMESPACE,
-        "--no-hooks",
-        "--values=-",
-    ]
-    documents = yaml.safe_load_all(cluster.helm(*template, input=values).stdout)
+    documents = yaml.safe_load_all(render(json.loads(values), chart=chart, release=PLACEHOLDER))
     return json.dumps([document for document in documents if document])

@@ -11,8 +11,8 @@ from fence_db.connection import Database
 from fence_db.install.application import create_schema
 from hack.cluster import images
 from hack.cluster.api import condition
-from hack.cluster.shell import REPOSITORY, locked
-from tests.support import logins
+from hack.cluster.shell import locked
+from tests.support import logins, published
 from tests.support.postgres import Postgres
 from tests.support.scenario import release
 from tests.support.scenario.scenario import Scenario
@@ -30,9 +30,8 @@ class Stage:
     def __init__(self, cluster, postgres):
         self.cluster, self.postgres = cluster, postgres
         self.old_image = images.old_worker(cluster)
-        self.image = images.product(cluster)
-        repository, tag = self.image.split(":")
-        self.image_values = {"image": {"repository": repository, "tag": tag}}
+        self.release = published.release_for(cluster)
+        self.image = self.release.image
         self.scenarios = []
         self._exclusive = False
         self._define_kinds()
@@ -95,6 +94,6 @@ class Stage:
 
     def _define_kinds(self):
         api = self.cluster.api
-        for path in sorted((REPOSITORY / "crds").glob("*.yaml")):
-            name = api.apply(yaml.safe_load(path.read_text()))["metadata"]["name"]
+        for definition in yaml.safe_load_all((self.release.folder / "crds.yaml").read_text()):
+            name = api.apply(definition)["metadata"]["name"]
             api.wait("CustomResourceDefinition", lambda crd: condition(crd, "Established"), name)

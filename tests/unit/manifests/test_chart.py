@@ -9,6 +9,7 @@ from hack import manifests
 from hack.cluster.shell import REPOSITORY, CommandFailed, run
 from hack.cluster.tools import tool
 from hack.manifests import CHART, MANIFESTS
+from hack.release.files import VERSION
 
 PRODUCTION = MANIFESTS / "examples/values-production.yaml"
 
@@ -27,6 +28,11 @@ def rules_of(objects, role):
     return found["rules"]
 
 
+def bound_in(objects):
+    bindings = of_kind(objects, "RoleBinding")
+    return {b["metadata"]["namespace"] for b in bindings if b["roleRef"]["kind"] == "ClusterRole"}
+
+
 def verbs(rules, resource):
     return {verb for rule in rules if resource in rule["resources"] for verb in rule["verbs"]}
 
@@ -43,9 +49,20 @@ def test_the_chart_ships_the_generated_crds():
     assert of_kind(shipped, "CustomResourceDefinition") == generated
 
 
+def test_the_chart_holds_no_link_for_flux_to_drop():
+    assert [path for path in CHART.rglob("*") if path.is_symlink()] == []
+
+
 def test_the_chart_has_the_version_of_the_code():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
-    assert f'\nversion = "{chart["appVersion"]}"\n' in (REPOSITORY / "pyproject.toml").read_text()
+    assert chart["version"] == chart["appVersion"] == VERSION
+
+
+def test_the_docs_and_examples_name_that_version():
+    pages = REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md"), *MANIFESTS.glob("examples/*")
+    named = r"(?:cutover[-:]|tag=|`v)(\d+\.\d+\.\d+)"
+    found = {(page.name, each) for page in pages for each in re.findall(named, page.read_text())}
+    assert {version for _, version in found} == {VERSION}, found
 
 
 def test_helm_lint_passes():
@@ -54,8 +71,10 @@ def test_helm_lint_passes():
 
 def test_watched_namespaces_get_no_cluster_wide_right(production):
     assert not of_kind(production, "ClusterRoleBinding")
-    [binding] = of_kind(production, "RoleBinding")
-    assert binding["metadata"]["namespace"] == "boardreadyops"
+    assert bound_in(production) == {"boardreadyops"}
+    [own] = of_kind(production, "Role")
+    assert own["metadata"]["namespace"] == manifests.NAMESPACE
+    assert own["rules"] == [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]
 
 
 def test_the_operator_cannot_list_secrets_or_sign(production):
@@ -101,7 +120,7 @@ def test_values_that_yaml_would_misread_stay_text():
         "image": {"repository": "host:5000/x", "tag": 20270101},
     }
     objects = manifests.objects(values)
-    assert {b["metadata"]["namespace"] for b in of_kind(objects, "RoleBinding")} == {"123", "no"}
+    assert bound_in(objects) == {"123", "no"}
     [container] = of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"]
     assert container["image"] == "host:5000/x:20270101"
 
