@@ -1,0 +1,82 @@
+"""The advice for tools that apply an application's manifests after its cutover."""
+
+import tarfile
+
+import pytest
+import yaml
+
+from hack.cluster.api import condition
+from hack.cluster.shell import CommandFailed, run
+from hack.cluster.tools import tool
+from hack.manifests import CHART
+from tests.e2e import steps
+from tests.support import docs
+from tests.support.docs import Reader
+from tests.support.scenario.manifests import manifest
+
+OLD = {"app": "worker"}
+
+
+def cut_over(s):
+    s.wait_pods(OLD, 1)
+    s.seed(jobs=0, live=3)
+    s.activate(steps.small_cutover(s))
+
+
+def test_fluxs_archive_of_the_chart_holds_the_crds(tmp_path):
+    run(tool("flux"), "build", "artifact", "--path", CHART, "--output", tmp_path / "chart.tgz")
+    with tarfile.open(tmp_path / "chart.tgz") as archive:
+        assert b"DeletionCutover" in archive.extractfile("crds/deletioncutovers.yaml").read()
+
+
+def test_flux_would_restore_the_replicas_unless_the_workload_is_annotated(scenario, tmp_path):
+    s, repository = scenario, tmp_path / "repository"
+    exported = yaml.safe_load_all(run(tool("flux"), "install", "--export").stdout)
+    name = "kustomizations.kustomize.toolkit.fluxcd.io"
+    s.api.apply(next(body for body in exported if body and body["metadata"]["name"] == name))
+    s.wait("CustomResourceDefinition", lambda crd: condition(crd, "Established"), name)
+    source = {"kind": "GitRepository", "name": "app"}
+    spec = {"interval": "1m", "prune": True, "sourceRef": source, "targetNamespace": s.namespace}
+    s.api.create(manifest("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "app", spec=spec))
+    repository.mkdir()
+    (repository / "worker.yaml").write_text(yaml.safe_dump(s.old_deployment(replicas=1)))
+    s.kubectl("apply", "--server-side", "--field-manager=kustomize-controller", "-f", repository)
+    cut_over(s)
+
+    def would_restore_replicas():
+        diff = ["diff", "kustomization", "app", "--path", repository, "--namespace", s.namespace]
+        result = s.run(tool("flux"), *diff, check=False)
+        assert result.returncode in (0, 1), result.stderr
+        return "spec.replicas" in result.stdout
+
+    reader, (annotate, undo) = Reader(s, tmp_path), docs.commands("gitops.md", "Flux")
+    assert would_restore_replicas()
+    reader.run(annotate)
+    assert not would_restore_replicas()
+    reader.run(undo)
+    assert would_restore_replicas()
+
+
+@pytest.mark.parametrize("helm", ["helm3", "helm4"])
+def test_an_applications_helm_upgrade_starts_no_old_worker(scenario, helm, tmp_path):
+    s = scenario
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: app, version: 1.0.0}")
+
+    def upgrade(replicas, *options):
+        worker = yaml.safe_dump(s.old_deployment(replicas=replicas))
+        (tmp_path / "templates/worker.yaml").write_text(worker)
+        s.run(tool(helm), "upgrade", "--install", "app", tmp_path, *options)
+        assert s.api.get("Deployment", "worker")["spec"]["replicas"] == replicas
+
+    upgrade(1)
+    cut_over(s)
+    if helm == "helm4":
+        with pytest.raises(CommandFailed, match=r'conflict with "deletion-cutover".*replicas'):
+            upgrade(1)
+        upgrade(0)
+    upgrade(1, *(["--force-conflicts"] if helm == "helm4" else []))
+    steps.wait_blocked(s, "OldWorkerReturning", "Deployment/worker")
+    assert s.api.list("Pod", OLD) == []
+    upgrade(0)
+    steps.wait_ready(s)
