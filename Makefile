@@ -67,8 +67,7 @@ bench-cutover: install ## Measure the cutover window and the operator's footprin
 
 manifests: install ## Regenerate the CRDs, the rendered manifests and the generated docs
 	$(BIN)/python -m hack.manifests
-	$(BIN)/python -m hack.privileges_page
-	$(BIN)/python -m hack.state_diagram
+	$(BIN)/python -m hack.manual
 
 lock: ## Lock requirements/ from pyproject.toml (needs uv)
 	$(LOCK) pyproject.toml --group dev -o requirements/dev.txt

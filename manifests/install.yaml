@@ -62,7 +62,9 @@ spec:
                 - Abort
                 - HoldDesk
                 type: string
+                description: What the signer approves, states or asks for.
               cutoverName:
+                description: The cutover's metadata.name.
                 maxLength: 253
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -89,12 +91,13 @@ spec:
               reason:
                 maxLength: 2048
                 type: string
+                description: Why, in up to 2,048 characters. The status quotes it, so name no tenant.
               host:
                 maxLength: 253
                 minLength: 1
                 pattern: ^[A-Za-z0-9][-A-Za-z0-9._:]*$
                 type: string
-                description: For HostStopped.
+                description: 'For HostStopped: the host''s name.'
               workers:
                 items:
                   maxLength: 512
@@ -111,7 +114,7 @@ spec:
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
-                description: For PodStopped.
+                description: 'For PodStopped: the pod''s name.'
               podUid:
                 maxLength: 64
                 minLength: 1
@@ -219,7 +222,7 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The PostgreSQL URL that the workers use.
+                    description: The workers' PostgreSQL URL. A short Service name means one in this namespace.
                   caSecretKeyRef:
                     properties:
                       name:
@@ -236,7 +239,7 @@ spec:
                     - name
                     - key
                     type: object
-                    description: A private CA, as PEM. Connections then verify the server's name.
+                    description: A private CA, as PEM. Connections then verify the server.
                   migrationSecretKeyRef:
                     properties:
                       name:
@@ -253,7 +256,7 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The URL of the tables' owner, if that is not the workers' login.
+                    description: 'The tables'' owner''s URL, which workers never get. Default: secretKeyRef.'
                   takeOverFrom:
                     maxLength: 512
                     type: string
@@ -264,7 +267,7 @@ spec:
               storage:
                 properties:
                   claimName:
-                    description: The PersistentVolumeClaim that holds the artifacts.
+                    description: The artifacts' PersistentVolumeClaim. ReadWriteOncePod is refused.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -339,7 +342,7 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   externalHosts:
-                    description: Every host outside the cluster that runs it. Write [] if there is none.
+                    description: Every host outside the cluster that runs it, or []. Each needs a sign-off.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -362,6 +365,7 @@ spec:
                     type: string
                   replicas:
                     default: 2
+                    description: The scale subresource sets it.
                     maximum: 256
                     minimum: 0
                     type: integer
@@ -439,6 +443,7 @@ spec:
             properties:
               observedGeneration:
                 default: -1
+                description: The generation that this describes.
                 type: integer
               phase:
                 enum:
@@ -452,14 +457,16 @@ spec:
                 - Paused
                 - Aborted
                 type: string
+                description: How far the cutover has come.
               attempt:
                 default: 1
-                description: Sign-offs name it. An abort ends one.
+                description: Sign-offs must name it. Each abort adds one.
                 type: integer
               planDigest:
                 maxLength: 71
                 pattern: ^sha256:[0-9a-f]{64}$
                 type: string
+                description: The hash of plan.terms. Sign-offs must name it.
               plan:
                 properties:
                   terms:
@@ -716,7 +723,9 @@ spec:
                 required:
                 - terms
                 type: object
+                description: What approvers are shown. They sign its terms.
               blockers:
+                description: What is in the way, each with the command to run.
                 items:
                   properties:
                     reason:
@@ -790,7 +799,7 @@ spec:
                 maxItems: 64
                 type: array
               warnings:
-                description: These hold nothing up.
+                description: Problems that block nothing.
                 items:
                   properties:
                     reason:
@@ -864,6 +873,7 @@ spec:
                 maxItems: 64
                 type: array
               conditions:
+                description: Ready, Reconciling, Stalled, Quiesced and Migrated.
                 items:
                   properties:
                     type:
@@ -898,6 +908,7 @@ spec:
                 maxItems: 8
                 type: array
               signoffs:
+                description: Each sign-off, as Counted, Pending, Applied, or Ignored with a note.
                 items:
                   properties:
                     name:
@@ -962,6 +973,7 @@ spec:
                 maxItems: 512
                 type: array
               pods:
+                description: Each pod that may be an old worker, and its proof of stop.
                 items:
                   properties:
                     name:
@@ -1005,6 +1017,7 @@ spec:
                 maxItems: 1000
                 type: array
               stoppedWorkloads:
+                description: The replica counts that an abort or a hand-back restores.
                 items:
                   properties:
                     kind:
@@ -1052,7 +1065,7 @@ spec:
               preflightPassed:
                 maxLength: 512
                 type: string
-                description: The revision that passed.
+                description: The revision of the workers' pod that passed the second preflight.
               lockedAt:
                 format: date-time
                 type: string
@@ -1073,13 +1086,14 @@ spec:
                 - restored
                 - drift
                 type: string
+                description: Why all deletion is paused.
               colocateWith:
                 additionalProperties:
                   maxLength: 4096
                   type: string
                 maxProperties: 128
                 type: object
-                description: 'With a ReadWriteOnce claim: whose node the workers join.'
+                description: 'With a ReadWriteOnce claim: labels of the pods whose node the workers join.'
               workers:
                 properties:
                   desired:
@@ -1100,12 +1114,13 @@ spec:
                 - ready
                 - updated
                 type: object
+                description: Counts of the new workers.
               toolboxImage:
                 maxLength: 1024
                 minLength: 1
                 pattern: ^\S+$
                 type: string
-                description: The last known to suit the database.
+                description: The last image known to suit the database, for toolbox pods.
               deletion:
                 description: Counts from the database. Absent while they cannot be read.
                 properties:
@@ -1144,6 +1159,7 @@ spec:
                 - pausedTenants
                 type: object
               timeline:
+                description: When each phase began.
                 items:
                   properties:
                     phase:

@@ -51,10 +51,18 @@ class QueueCollector(Collector):
         if not queue:
             return
         yield _gauge("queue_estimated", "1 if a count of jobs is an estimate", queue.is_estimated)
-        yield _gauge("backlog_jobs", "Jobs that are due", queue.backlog)
-        yield _gauge("backlog_oldest_age_seconds", "How long a job has been due", queue.backlog_age)
-        yield _gauge("deferred_jobs", "Jobs that are not due yet", queue.deferred)
-        yield _gauge("dead_letter_jobs", "Jobs that were given up", queue.dead_letters)
+        yield _gauge("backlog_jobs", "Jobs that are due, or wait only for a lock", queue.backlog)
+        yield _gauge(
+            "backlog_oldest_age_seconds",
+            "How long the oldest job has been due, or queued if it waits for a lock",
+            queue.backlog_age,
+        )
+        yield _gauge(
+            "deferred_jobs", "Jobs that are not due yet, such as a held tenant's", queue.deferred
+        )
+        yield _gauge(
+            "dead_letter_jobs", "Jobs that were given up, but not dismissed", queue.dead_letters
+        )
         yield _by_reason(
             "deletion_paused",
             "1 while no fence may begin",
@@ -67,19 +75,23 @@ class QueueCollector(Collector):
         )
         yield _by_reason(
             "waiting_jobs",
-            "Jobs that were put off",
+            "Jobs that wait, by cause",
             {cause: count for cause, (count, _) in queue.waiting.items()},
         )
         yield _by_reason(
             "waiting_oldest_age_seconds",
-            "How long ago the oldest of them was queued",
+            "How long ago the oldest waiting job was queued",
             {cause: age for cause, (_, age) in queue.waiting.items()},
         )
         yield _gauge(
-            "owed_audit_oldest_age_seconds", "How long an audit row is late", queue.owed_audit_age
+            "owed_audit_oldest_age_seconds",
+            "How long an audit row has waited to be written, or 0",
+            queue.owed_audit_age,
         )
         yield CounterMetricFamily(
-            "unlink_holds_refused", "Holds that a fence turned away", queue.holds_refused
+            "unlink_holds_refused",
+            "Holds that a fence refused, as the database counts them",
+            queue.holds_refused,
         )
 
 
@@ -92,7 +104,9 @@ class SpaceCollector(Collector):
         (space,) = self._observer.gather([partial(os.statvfs, self._storage.root)])
         yield _gauge("storage_observation_success", "1 if the volume answered", bool(space))
         if space:
-            yield _gauge("storage_free_bytes", "Free space", space.f_bavail * space.f_frsize)
+            yield _gauge(
+                "storage_free_bytes", "The volume's free space", space.f_bavail * space.f_frsize
+            )
             yield _gauge("storage_size_bytes", "The volume's size", space.f_blocks * space.f_frsize)
 
 

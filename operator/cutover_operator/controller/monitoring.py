@@ -46,7 +46,9 @@ class CutoverCollector(Collector):
             stalled.add_metric(labels, "Stalled" in holds)
             reasons = [each.reason for each in status.blockers + status.warnings]
             returning.add_metric(labels, reasons.count(Reason.OLD_WORKER_RETURNING))
-        info = InfoMetricFamily("cutover_operator", "The operator.", {"version": self._version})
+        info = InfoMetricFamily(
+            "cutover_operator", "Always 1, even with no cutover.", {"version": self._version}
+        )
         return [info, observed, phase, blockers, stalled, returning]
 
 

@@ -20,16 +20,20 @@ class SignoffType(StrEnum):
 
 
 class SignoffSpec(Model):
-    type: OrText[SignoffType]
-    cutover_name: Name
+    type: OrText[SignoffType] = Field(description="What the signer approves, states or asks for.")
+    cutover_name: Name = Field(description="The cutover's metadata.name.")
     cutover_uid: Uid = Field(description="The cutover's metadata.uid.")
     attempt: int = Field(ge=1, description="The cutover's status.attempt.")
     plan_digest: Digest = Field(description="The cutover's status.planDigest.")
     signer: str = Field(
         min_length=1, max_length=512, description="The Kubernetes user who creates this object."
     )
-    reason: str | None = Field(None, max_length=2048)
-    host: Host | None = Field(None, description="For HostStopped.")
+    reason: str | None = Field(
+        None,
+        max_length=2048,
+        description="Why, in up to 2,048 characters. The status quotes it, so name no tenant.",
+    )
+    host: Host | None = Field(None, description="For HostStopped: the host's name.")
     workers: list[Word] | None = Field(
         None,
         max_length=256,
@@ -38,7 +42,7 @@ class SignoffSpec(Model):
     restored: bool | None = Field(
         None, description="For Resume: the database was restored, and its holds are checked."
     )
-    pod_name: Name | None = Field(None, description="For PodStopped.")
+    pod_name: Name | None = Field(None, description="For PodStopped: the pod's name.")
     pod_uid: Uid | None = Field(None, description="For PodStopped: the uid in status.pods.")
     reads_volume: bool | None = Field(None, description="For HoldDesk: mount the volume read-only.")
 

@@ -21,12 +21,15 @@ class SecretKeyRef(Model):
 
 
 class DatabaseSpec(Model):
-    secret_key_ref: SecretKeyRef = Field(description="The PostgreSQL URL that the workers use.")
+    secret_key_ref: SecretKeyRef = Field(
+        description="The workers' PostgreSQL URL. A short Service name means one in this namespace."
+    )
     ca_secret_key_ref: SecretKeyRef | None = Field(
-        None, description="A private CA, as PEM. Connections then verify the server's name."
+        None, description="A private CA, as PEM. Connections then verify the server."
     )
     migration_secret_key_ref: SecretKeyRef | None = Field(
-        None, description="The URL of the tables' owner, if that is not the workers' login."
+        None,
+        description="The tables' owner's URL, which workers never get. Default: secretKeyRef.",
     )
     take_over_from: str | None = Field(
         None,
@@ -56,7 +59,9 @@ class OldWorkload(WorkloadRef):
 
 
 class StorageSpec(Model):
-    claim_name: Name = Field(description="The PersistentVolumeClaim that holds the artifacts.")
+    claim_name: Name = Field(
+        description="The artifacts' PersistentVolumeClaim. ReadWriteOncePod is refused."
+    )
     other_writers: list[WorkloadRef] = Field(
         default_factory=list,
         max_length=256,
@@ -75,7 +80,7 @@ class OldWorkersSpec(Model):
     )
     external_hosts: list[Host] = Field(
         max_length=MAX_HOSTS,
-        description="Every host outside the cluster that runs it. Write [] if there is none.",
+        description="Every host outside the cluster that runs it, or []. Each needs a sign-off.",
         json_schema_extra={"x-kubernetes-list-type": "set"},
     )
 
@@ -104,7 +109,7 @@ class PodTemplate(Model):
 
 class NewWorkersSpec(Model):
     image: Image = Field(description="The deletion-cutover image.")
-    replicas: int = Field(2, ge=0, le=256)
+    replicas: int = Field(2, ge=0, le=256, description="The scale subresource sets it.")
     pod_template: PodTemplate | None = Field(
         None, description="Merged over the default pod template. Lists merge by name."
     )

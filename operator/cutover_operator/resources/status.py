@@ -125,33 +125,65 @@ class DeletionStatus(Model):
 
 class CutoverStatus(Model):
     # kstatus reads an object with no status as current.
-    observed_generation: int = -1
-    phase: OrText[Phase] | None = None
-    attempt: int = Field(1, description="Sign-offs name it. An abort ends one.")
-    plan_digest: Digest | None = None
-    plan: Plan | None = None
-    blockers: list[Blocker] = Field(default_factory=list, max_length=MAX_BLOCKERS)
-    warnings: list[Blocker] = Field(
-        default_factory=list, max_length=MAX_BLOCKERS, description="These hold nothing up."
+    observed_generation: int = Field(-1, description="The generation that this describes.")
+    phase: OrText[Phase] | None = Field(None, description="How far the cutover has come.")
+    attempt: int = Field(1, description="Sign-offs must name it. Each abort adds one.")
+    plan_digest: Digest | None = Field(
+        None, description="The hash of plan.terms. Sign-offs must name it."
     )
-    conditions: list[Condition] = Field(default_factory=list, max_length=8)
-    signoffs: list[SignoffRecord] = Field(default_factory=list, max_length=MAX_SIGNOFFS)
-    pods: list[TrackedPod] = Field(default_factory=list, max_length=MAX_PODS)
-    stopped_workloads: list[StoppedWorkload] = Field(default_factory=list, max_length=256)
+    plan: Plan | None = Field(None, description="What approvers are shown. They sign its terms.")
+    blockers: list[Blocker] = Field(
+        default_factory=list,
+        max_length=MAX_BLOCKERS,
+        description="What is in the way, each with the command to run.",
+    )
+    warnings: list[Blocker] = Field(
+        default_factory=list, max_length=MAX_BLOCKERS, description="Problems that block nothing."
+    )
+    conditions: list[Condition] = Field(
+        default_factory=list,
+        max_length=8,
+        description="Ready, Reconciling, Stalled, Quiesced and Migrated.",
+    )
+    signoffs: list[SignoffRecord] = Field(
+        default_factory=list,
+        max_length=MAX_SIGNOFFS,
+        description="Each sign-off, as Counted, Pending, Applied, or Ignored with a note.",
+    )
+    pods: list[TrackedPod] = Field(
+        default_factory=list,
+        max_length=MAX_PODS,
+        description="Each pod that may be an old worker, and its proof of stop.",
+    )
+    stopped_workloads: list[StoppedWorkload] = Field(
+        default_factory=list,
+        max_length=256,
+        description="The replica counts that an abort or a hand-back restores.",
+    )
     database_identity: Word | None = Field(None, description="The database this attempt began on.")
     prepared: bool = Field(False, description="This attempt has prepared the database.")
-    preflight_passed: Word | None = Field(None, description="The revision that passed.")
+    preflight_passed: Word | None = Field(
+        None, description="The revision of the workers' pod that passed the second preflight."
+    )
     locked_at: datetime | None = Field(None, description="When old pods were first seen denied.")
     gate_sent: bool = Field(False, description="This attempt may have committed 0104.")
     gated_at: datetime | None = Field(None, description="When 0104 committed.")
-    paused: OrText[Literal["requested", "restored", "drift"]] | None = None
-    colocate_with: Strings | None = Field(
-        None, max_length=128, description="With a ReadWriteOnce claim: whose node the workers join."
+    paused: OrText[Literal["requested", "restored", "drift"]] | None = Field(
+        None, description="Why all deletion is paused."
     )
-    workers: WorkersStatus | None = None
-    toolbox_image: Image | None = Field(None, description="The last known to suit the database.")
+    colocate_with: Strings | None = Field(
+        None,
+        max_length=128,
+        description="With a ReadWriteOnce claim: labels of the pods whose node the workers join.",
+    )
+    workers: WorkersStatus | None = Field(None, description="Counts of the new workers.")
+    toolbox_image: Image | None = Field(
+        None, description="The last image known to suit the database, for toolbox pods."
+    )
     deletion: DeletionStatus | None = None
-    timeline: list[Transition] = Field(default_factory=list, max_length=MAX_TIMELINE)
+    timeline: list[Transition] = Field(
+        default_factory=list, max_length=MAX_TIMELINE, description="When each phase began."
+    )
 
 
 class Notes(TypedDict, total=False):

@@ -55,7 +55,9 @@ class FenceCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         success = self._gauge("unlink_fence_observation_success", "1 if the fences could be read")
         count = self._gauge("unlink_fences_unresolved", "Fences that are not settled")
-        age = self._gauge("unlink_fence_oldest_age_seconds", "Age of the oldest unresolved fence")
+        age = self._gauge(
+            "unlink_fence_oldest_age_seconds", "Age of the oldest unresolved fence, or 0"
+        )
         targets = list(self._targets())
         answers = self._observer.gather(partial(_fences, db) for _, db in targets)
         for (labels, _), fences in zip(targets, answers, strict=True):

@@ -1,9 +1,8 @@
-"""What must not change in the SQL, and what is written from it."""
+"""What must not change in the SQL."""
 
 import re
 
 from fence_db import scripts
-from hack import privileges_page
 
 # A database records these, and refuses a release in which one differs. Add each new migration.
 RELEASED = {
@@ -38,7 +37,3 @@ def test_migrations_hold_no_routine_and_routines_nothing_else():
 def test_each_routine_has_one_definition():
     names = re.findall(r"create or replace function (\w+)", scripts.routines())
     assert len(names) == len(set(names))
-
-
-def test_the_privileges_page_is_current():
-    assert privileges_page.PAGE.read_text() == privileges_page.render()

@@ -1,4 +1,3 @@
-import json
 import re
 import shutil
 from pathlib import Path
@@ -7,7 +6,7 @@ import yaml
 
 from hack.cluster.shell import REPOSITORY, run
 from hack.cluster.tools import tool
-from hack.manifests import CHART, MANIFESTS
+from hack.manifests import MANIFESTS
 
 CASES = Path(__file__).with_name("alert_cases.yaml")
 RULES = yaml.safe_load((MANIFESTS / "alerts.yaml").read_text())["groups"][0]["rules"]
@@ -33,15 +32,6 @@ def test_every_alert_links_to_its_own_runbook_section():
         page, anchor = rule["annotations"]["runbook_url"].split("#")
         assert anchor == rule["alert"].lower()
         assert f"\n## {rule['alert']}\n" in (REPOSITORY / page).read_text()
-
-
-def test_the_reference_lists_every_alert_and_every_metric_in_use():
-    reference = (REPOSITORY / "docs/monitoring.md").read_text()
-    panels = json.loads((CHART / "files/dashboard.json").read_text())["panels"]
-    queries = [each["expr"] for each in RULES + [t for panel in panels for t in panel["targets"]]]
-    metrics = set(re.findall(r"\b(?:unlink|cutover)_\w+", " ".join(queries)))
-    for name in metrics | {rule["alert"] for rule in RULES}:
-        assert f"`{name}`" in reference
 
 
 def test_the_example_configuration_is_valid(tmp_path):

@@ -6,7 +6,6 @@ import yaml
 from cutover_operator.resources import crds
 from cutover_operator.resources.reasons import Reason
 from cutover_operator.resources.status import Blocker
-from hack import state_diagram
 
 ROOT = Path(__file__).parents[3]
 
@@ -45,13 +44,3 @@ def test_a_long_quotation_is_cut_to_fit_the_status():
     )
 
     assert (len(blocker.object), len(blocker.message)) == (512, 2048)
-
-
-def test_the_reference_lists_every_reason():
-    reference = (ROOT / "docs/reference.md").read_text()
-
-    assert [reason for reason in Reason if f"| `{reason}` " not in reference] == []
-
-
-def test_the_architecture_page_draws_the_stages_as_they_are():
-    assert state_diagram.diagram() in state_diagram.PAGE.read_text()
