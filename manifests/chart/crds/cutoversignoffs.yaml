@@ -56,7 +56,9 @@ spec:
                 - Abort
                 - HoldDesk
                 type: string
+                description: What the signer approves, states or asks for.
               cutoverName:
+                description: The cutover's metadata.name.
                 maxLength: 253
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -83,12 +85,13 @@ spec:
               reason:
                 maxLength: 2048
                 type: string
+                description: Why, in up to 2,048 characters. The status quotes it, so name no tenant.
               host:
                 maxLength: 253
                 minLength: 1
                 pattern: ^[A-Za-z0-9][-A-Za-z0-9._:]*$
                 type: string
-                description: For HostStopped.
+                description: 'For HostStopped: the host''s name.'
               workers:
                 items:
                   maxLength: 512
@@ -105,7 +108,7 @@ spec:
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
-                description: For PodStopped.
+                description: 'For PodStopped: the pod''s name.'
               podUid:
                 maxLength: 64
                 minLength: 1

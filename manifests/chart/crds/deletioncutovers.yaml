@@ -80,7 +80,7 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The PostgreSQL URL that the workers use.
+                    description: The workers' PostgreSQL URL. A short Service name means one in this namespace.
                   caSecretKeyRef:
                     properties:
                       name:
@@ -97,7 +97,7 @@ spec:
                     - name
                     - key
                     type: object
-                    description: A private CA, as PEM. Connections then verify the server's name.
+                    description: A private CA, as PEM. Connections then verify the server.
                   migrationSecretKeyRef:
                     properties:
                       name:
@@ -114,7 +114,7 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The URL of the tables' owner, if that is not the workers' login.
+                    description: 'The tables'' owner''s URL, which workers never get. Default: secretKeyRef.'
                   takeOverFrom:
                     maxLength: 512
                     type: string
@@ -125,7 +125,7 @@ spec:
               storage:
                 properties:
                   claimName:
-                    description: The PersistentVolumeClaim that holds the artifacts.
+                    description: The artifacts' PersistentVolumeClaim. ReadWriteOncePod is refused.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -200,7 +200,7 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   externalHosts:
-                    description: Every host outside the cluster that runs it. Write [] if there is none.
+                    description: Every host outside the cluster that runs it, or []. Each needs a sign-off.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -223,6 +223,7 @@ spec:
                     type: string
                   replicas:
                     default: 2
+                    description: The scale subresource sets it.
                     maximum: 256
                     minimum: 0
                     type: integer
@@ -300,6 +301,7 @@ spec:
             properties:
               observedGeneration:
                 default: -1
+                description: The generation that this describes.
                 type: integer
               phase:
                 enum:
@@ -313,14 +315,16 @@ spec:
                 - Paused
                 - Aborted
                 type: string
+                description: How far the cutover has come.
               attempt:
                 default: 1
-                description: Sign-offs name it. An abort ends one.
+                description: Sign-offs must name it. Each abort adds one.
                 type: integer
               planDigest:
                 maxLength: 71
                 pattern: ^sha256:[0-9a-f]{64}$
                 type: string
+                description: The hash of plan.terms. Sign-offs must name it.
               plan:
                 properties:
                   terms:
@@ -577,7 +581,9 @@ spec:
                 required:
                 - terms
                 type: object
+                description: What approvers are shown. They sign its terms.
               blockers:
+                description: What is in the way, each with the command to run.
                 items:
                   properties:
                     reason:
@@ -651,7 +657,7 @@ spec:
                 maxItems: 64
                 type: array
               warnings:
-                description: These hold nothing up.
+                description: Problems that block nothing.
                 items:
                   properties:
                     reason:
@@ -725,6 +731,7 @@ spec:
                 maxItems: 64
                 type: array
               conditions:
+                description: Ready, Reconciling, Stalled, Quiesced and Migrated.
                 items:
                   properties:
                     type:
@@ -759,6 +766,7 @@ spec:
                 maxItems: 8
                 type: array
               signoffs:
+                description: Each sign-off, as Counted, Pending, Applied, or Ignored with a note.
                 items:
                   properties:
                     name:
@@ -823,6 +831,7 @@ spec:
                 maxItems: 512
                 type: array
               pods:
+                description: Each pod that may be an old worker, and its proof of stop.
                 items:
                   properties:
                     name:
@@ -866,6 +875,7 @@ spec:
                 maxItems: 1000
                 type: array
               stoppedWorkloads:
+                description: The replica counts that an abort or a hand-back restores.
                 items:
                   properties:
                     kind:
@@ -913,7 +923,7 @@ spec:
               preflightPassed:
                 maxLength: 512
                 type: string
-                description: The revision that passed.
+                description: The revision of the workers' pod that passed the second preflight.
               lockedAt:
                 format: date-time
                 type: string
@@ -934,13 +944,14 @@ spec:
                 - restored
                 - drift
                 type: string
+                description: Why all deletion is paused.
               colocateWith:
                 additionalProperties:
                   maxLength: 4096
                   type: string
                 maxProperties: 128
                 type: object
-                description: 'With a ReadWriteOnce claim: whose node the workers join.'
+                description: 'With a ReadWriteOnce claim: labels of the pods whose node the workers join.'
               workers:
                 properties:
                   desired:
@@ -961,12 +972,13 @@ spec:
                 - ready
                 - updated
                 type: object
+                description: Counts of the new workers.
               toolboxImage:
                 maxLength: 1024
                 minLength: 1
                 pattern: ^\S+$
                 type: string
-                description: The last known to suit the database.
+                description: The last image known to suit the database, for toolbox pods.
               deletion:
                 description: Counts from the database. Absent while they cannot be read.
                 properties:
@@ -1005,6 +1017,7 @@ spec:
                 - pausedTenants
                 type: object
               timeline:
+                description: When each phase began.
                 items:
                   properties:
                     phase:
