@@ -107,3 +107,12 @@ class DatabaseFacts:
     last_pause: PauseNote | None = None
     activity: Activity | None = None
     recorded_image: str | None = None
+
+    @property
+    def is_prepared(self) -> bool:
+        """By this release or an earlier one. A gated database is too."""
+        return self.stage in ("prepared", "gated")
+
+    @property
+    def is_up_to_date(self) -> bool:
+        return self.is_prepared and not self.outdated

@@ -60,7 +60,7 @@ def _early_problems(db: Database, storage: Storage, identity: str | None) -> Ite
 def _problems(db: Database, storage: Storage, identity: str | None) -> Iterator[Problem]:
     facts = usable_schema(db)
     _require_identity(facts.identity, identity)
-    if facts.stage not in ("prepared", "gated"):
+    if not facts.is_prepared:
         raise WorkerError("NotPrepared", "the database is not prepared; run `fence-db prepare`")
     if failures := of_worker(db).failures:
         yield from failures

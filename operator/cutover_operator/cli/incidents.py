@@ -66,7 +66,7 @@ def about_holds(
 ) -> None:
     """A command that a hold manager may run too."""
     if session.api.allows("create", "pods"):
-        needs = Needs("read" if reads_volume else None, migration_login=True)
+        needs = Needs.for_holds(reads_volume=reads_volume)
         with shell(session, name, timeout, output, node, needs) as inside:
             inside.show(*command)
         return

@@ -19,6 +19,7 @@ from cutover_operator.resources.status import Blocker, CutoverStatus, SignoffSta
 _NO_PLAN = f"sha256:{'0' * 64}"
 _PLAN_WAIT_SECONDS = 30
 _NO_WAIT = 1e-9
+_APPROVALS = (SignoffType.RELEASE, SignoffType.SECURITY)
 _NEEDS_A_PERSON = (Reason.NODE_LOST, Reason.POD_VANISHED)
 _APPROVAL_MISSING = (Reason.SIGNOFF_MISSING, Reason.SECOND_APPROVER_NEEDED)
 _SIGNABLE = (
@@ -41,8 +42,7 @@ def current_plan(
         if _is_checked(cutover):
             break
     if not (plan := cutover.status.plan):
-        for blocker in status_view.blockers(cutover.status):
-            show(blocker, stderr=True)
+        _tell_of_blockers(cutover.status)
         raise Failure(f"{name} has no plan until these blockers are cleared")
     if plan.terms.digest() != cutover.status.plan_digest:
         raise Failure("the digest is not that of the plan shown; use the operator's version")
@@ -62,7 +62,7 @@ def approve(
     yes: bool,
     timeout: float,
 ) -> None:
-    is_approval = kind in (SignoffType.RELEASE, SignoffType.SECURITY)
+    is_approval = kind in _APPROVALS
     cutover, plan = current_plan(session, name, timeout if is_approval else _NO_WAIT)
     if cutover.status.gated_at:
         raise Failure(f"nothing was signed: {name} has passed the gate, so it would not count")
@@ -116,8 +116,7 @@ def beyond(status: CutoverStatus, reasons: Sequence[Reason] = _SIGNABLE) -> list
 def require_checked(cutover: DeletionCutover) -> None:
     """Nobody is asked to approve what is known to fail, or has not been tried."""
     if not _is_checked(cutover):
-        for blocker in status_view.blockers(cutover.status):
-            show(blocker, stderr=True)
+        _tell_of_blockers(cutover.status)
         raise Failure("nothing was signed, since the plan's checks have not passed")
 
 
@@ -175,6 +174,11 @@ def _statement(spec: SignoffSpec, pod: TrackedPod | None) -> str:
     return f"approves this plan for {spec.type}. Once the gate commits, old workers never return."
 
 
+def _tell_of_blockers(status: CutoverStatus) -> None:
+    for blocker in status_view.blockers(status):
+        show(blocker, stderr=True)
+
+
 def _record(session: Session, spec: SignoffSpec, timeout: float) -> None:
     created = writes.sign(session.api, spec)
     signoff = f"cutoversignoff/{created.name}"
@@ -182,8 +186,7 @@ def _record(session: Session, spec: SignoffSpec, timeout: float) -> None:
         if result := outcome(cutover.status, created.uid, signoff):
             print(f"{signoff} {result}")
             return
-    for blocker in status_view.blockers(cutover.status):
-        show(blocker, stderr=True)
+    _tell_of_blockers(cutover.status)
     raise Failure(f"timed out: {signoff} is recorded, but the operator has not yet acted on it")
 
 
@@ -197,7 +200,7 @@ def outcome(status: CutoverStatus, uid: str, signoff: str) -> str | None:
     if record.state is SignoffState.APPLIED:
         return f"applied: the phase is {status.phase}"
     alone = (each for each in status.blockers if each.reason == Reason.SECOND_APPROVER_NEEDED)
-    if record.type in (SignoffType.RELEASE, SignoffType.SECURITY) and (both := next(alone, None)):
+    if record.type in _APPROVALS and (both := next(alone, None)):
         raise Failure(f"{signoff} is recorded, but is no second approval: {both.message}")
     if record.state is SignoffState.COUNTED:
         # An abort that counts is still restoring the old workers.

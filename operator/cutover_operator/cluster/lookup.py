@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from cutover_operator import names
-from cutover_operator.cluster import kinds
 from cutover_operator.cluster.api import Api
 from cutover_operator.cluster.client import group_path
 from cutover_operator.cluster.kinds import BUILT_IN, Kind
 from cutover_operator.cluster.pods import read_containers, read_pod
+from cutover_operator.cluster.views import can_write
 from cutover_operator.cluster.workloads import template_of
 from cutover_operator.errors import Failure
 from cutover_operator.resources.base import Json
@@ -65,7 +65,7 @@ def writers(api: Api, claim: str) -> list[Workload]:
     return [
         workload
         for _, workload in sorted(found.items())
-        if any(claim in each.writable_claims for each in read_containers(workload.pod_spec))
+        if can_write(read_containers(workload.pod_spec), claim)
     ]
 
 
@@ -81,7 +81,7 @@ def _discover(api: Api, resource: str) -> Kind:
         for each in api.kube.send("GET", group_path(api_version))["resources"]:
             known = (each["name"], each.get("singularName"), *each.get("shortNames", ()))
             if word in known:
-                return kinds.Kind(each["kind"], api_version, each["name"])
+                return Kind(each["kind"], api_version, each["name"])
     raise Failure(
         f"{resource!r} is none of {', '.join(BUILT_IN)}, and no resource of this cluster; "
         "write another kind with its group, such as rollouts.argoproj.io"

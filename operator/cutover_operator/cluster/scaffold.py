@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from cutover_operator import names
-from cutover_operator.cluster import lookup
+from cutover_operator.cluster import lookup, templates
 from cutover_operator.cluster.api import Api
 from cutover_operator.cluster.lookup import Workload
 from cutover_operator.errors import Failure
@@ -199,7 +199,7 @@ def _overlay(setup: Setup) -> Json:
     if identity := _identity(setup):
         spec["securityContext"] = identity
     if setup.sub_path:
-        mount = {"name": "artifacts", "subPath": setup.sub_path}
+        mount = {"name": templates.VOLUME, "subPath": setup.sub_path}
         spec["containers"] = [{"name": names.WORKER_CONTAINER, "volumeMounts": [mount]}]
     return spec
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Literal, Self
 
 from cutover_operator import names
 from cutover_operator.cluster import reads, templates
@@ -48,6 +48,11 @@ class Needs:
 
     volume: Literal["write", "read"] | None
     migration_login: bool = False
+
+    @classmethod
+    def for_holds(cls, *, reads_volume: bool) -> Self:
+        """The same in a hold desk as in the caller's own pod."""
+        return cls("read" if reads_volume else None, migration_login=True)
 
 
 class _Unschedulable(Exception):
@@ -112,7 +117,7 @@ def manifest(cutover: DeletionCutover, needs: Needs, node: str | None) -> Json:
 
 
 def desk(cutover: DeletionCutover, request: CutoverSignoff, node: str | None) -> Json:
-    needs = Needs("read" if request.spec.reads_volume else None, migration_login=True)
+    needs = Needs.for_holds(reads_volume=bool(request.spec.reads_volume))
     pod, name = manifest(cutover, needs, node), request.metadata.name
     owner = {"apiVersion": names.API_VERSION, "kind": "CutoverSignoff", "name": name}
     pod["metadata"] |= {"name": name, "ownerReferences": [owner | {"uid": request.metadata.uid}]}
@@ -143,7 +148,7 @@ def _limit_volume(spec: Json, needs: Needs) -> None:
 
 def node_with(claim: str, pods: list[Pod]) -> str | None:
     """A running worker's first, since its kernel knows whether others there still live."""
-    holders = [p for p in pods if claim in p.claims and p.node and not (p.proof or p.deadline)]
+    holders = [p for p in pods if claim in p.claims and p.node and p.is_staying]
     holders.sort(key=lambda pod: (not pod.is_ready, not pod.running_since))
     return holders[0].node if holders else None
 

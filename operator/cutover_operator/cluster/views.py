@@ -17,6 +17,10 @@ class Container:
     writable_claims: frozenset[str]
 
 
+def can_write(containers: Sequence[Container], claim: str) -> bool:
+    return any(claim in container.writable_claims for container in containers)
+
+
 @dataclass(frozen=True, slots=True)
 class Pod:
     name: str
@@ -45,12 +49,17 @@ class Pod:
     is_unschedulable: bool = False
     address: str | None = None
 
+    @property
+    def is_staying(self) -> bool:
+        """It is neither deleted nor proven stopped."""
+        return not (self.deadline or self.proof)
+
     def is_lost(self, now: datetime) -> bool:
         """Its kubelet should have reported by now, and has not."""
         return self.abandoned or (self.deadline is not None and now > self.deadline + _SILENCE)
 
     def writes(self, claim: str) -> bool:
-        return any(claim in container.writable_claims for container in self.containers)
+        return can_write(self.containers, claim)
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,7 @@ class Workload:
     """Scaling it down makes Kubernetes delete its volumes."""
 
     def writes(self, claim: str) -> bool:
-        return any(claim in container.writable_claims for container in self.containers)
+        return can_write(self.containers, claim)
 
 
 @dataclass(frozen=True)

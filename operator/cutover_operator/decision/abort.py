@@ -6,11 +6,11 @@ from cutover_operator.decision.actions import Abort, Action, DeleteLock, Nudge, 
 from cutover_operator.decision.results import Acting, Done, Result, Waiting
 from cutover_operator.decision.world import World
 from cutover_operator.resources.signoff import SignoffType
-from cutover_operator.resources.status import Proof, SignoffRecord, SignoffState, StoppedWorkload
+from cutover_operator.resources.status import Proof, SignoffState, StoppedWorkload
 
 
 def is_asked(world: World) -> bool:
-    return bool(_requests(world))
+    return bool(signoffs.open_aborts(world.status.signoffs))
 
 
 def closed(world: World) -> Result:
@@ -41,7 +41,8 @@ def restored(world: World) -> Result:
     if actions or blockers:
         return Acting(actions, blockers)
 
-    applied = signoffs.marked(status.signoffs, _requests(world), SignoffState.APPLIED)
+    asked = signoffs.open_aborts(status.signoffs)
+    applied = signoffs.marked(status.signoffs, asked, SignoffState.APPLIED)
     ended = world.noting({"signoffs": applied, "attempt": status.attempt + 1})
     return Done(
         {
@@ -72,11 +73,6 @@ def leftovers(world: World) -> list[Action]:
     return actions
 
 
-def _requests(world: World) -> list[SignoffRecord]:
-    states = SignoffState.PENDING, SignoffState.COUNTED
-    return [r for r in world.status.signoffs if r.type == SignoffType.ABORT and r.state in states]
-
-
 def _gate_is_in_doubt(world: World) -> bool:
     """A gate was sent, and only the database that it was sent to knows how that ended."""
     return world.status.gate_sent and not world.sees_its_database
@@ -91,5 +87,5 @@ def _lacks_pods(world: World, saved: StoppedWorkload) -> bool:
     planned = [each for each in world.old_workloads if str(each) == str(saved)]
     if kinds.of(saved).is_occasional or not planned:
         return False
-    live = (pod for pod in world.pods if not (pod.deadline or pod.proof))
+    live = (pod for pod in world.pods if pod.is_staying)
     return not any(matching.old_workload_of(pod, planned, world.claim) for pod in live)

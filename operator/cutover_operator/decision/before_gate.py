@@ -76,7 +76,7 @@ def unsigned(world: World) -> list[Blocker]:
 def prepared(world: World) -> Result:
     database = world.database
     assert database
-    if database.ticket != world.ticket or database.stage not in ("prepared", "gated"):
+    if database.ticket != world.ticket or not database.is_prepared:
         replacing = database.ticket.owner if database.ticket and _may_take_over(world) else None
         return Acting([Prepare(world.ticket, replacing)])
     if database.problems or database.outdated:

@@ -24,7 +24,6 @@ def chores(world: World) -> list[Action]:
         if has_ended or (is_late and not (pod and pod.running_since)):
             actions.append(CloseDesk(metadata.name, metadata.uid))
         elif not pod:
-            is_pinned = request.spec.reads_volume and world.single_node_claim
-            holders = planning.volume_holders(world) if is_pinned else []
-            actions.append(OpenDesk(request, holders[0].node if holders else None))
+            node = planning.volume_node(world) if request.spec.reads_volume else None
+            actions.append(OpenDesk(request, node))
     return actions

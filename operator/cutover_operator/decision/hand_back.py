@@ -66,9 +66,7 @@ def _stopped(world: World) -> Iterator[tuple[PlannedWorkload, StoppedWorkload, W
 
 
 def _serves(world: World, planned: PlannedWorkload) -> bool:
-    ready = (pod for pod in world.pods if pod.is_ready and not (pod.deadline or pod.proof))
+    ready = (pod for pod in world.pods if pod.is_ready and pod.is_staying)
     return kinds.of(planned).is_occasional or any(
-        matching.old_workload_of(pod, [planned], world.claim)
-        and not matching.is_denied(planned, pod, world.claim)
-        for pod in ready
+        matching.is_handed_back(pod, [planned], world.claim) for pod in ready
     )

@@ -63,6 +63,12 @@ def is_denied(workload: PlannedWorkload, pod: Pod, claim: str) -> bool:
     return bool(is_matched) and not is_allowed(workload, pod.containers, claim)
 
 
+def is_handed_back(pod: Pod, workloads: Iterable[PlannedWorkload], claim: str) -> bool:
+    """Whether it is an old workload's pod that a gated lock lets run."""
+    workload = old_workload_of(pod, workloads, claim)
+    return workload is not None and not is_denied(workload, pod, claim)
+
+
 def lock_for(world: World, *, gated: bool) -> Lock:
     rules, claim = lock.rules_for(world.old_workloads), world.plan.terms.claim_name
     return lock.desired(world.name, claim, rules, gated=gated, existing=world.lock)

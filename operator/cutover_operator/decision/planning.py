@@ -163,10 +163,11 @@ def placement(world: World) -> dict[str, str] | None:
     if not world.single_node_claim:
         return None
     current, workers = world.status.colocate_with, new_workers(world)
+    admitted = world.old_workloads if world.status.gated_at else ()
     peers = [
         {key: value for key, value in pod.labels.items() if not key.endswith(_VOLATILE)}
-        for pod in volume_holders(world)
-        if is_declared(world, pod) or _is_handed_back(world, pod)
+        for pod in _volume_holders(world)
+        if is_declared(world, pod) or matching.is_handed_back(pod, admitted, world.claim)
         if not any(owner.startswith("Job/") for owner in pod.owners)
     ]
     # A change replaces the workers, so it waits until the present choice keeps one from running.
@@ -189,17 +190,23 @@ def budget_is_due(world: World, budgets: Sequence[Budget]) -> bool:
     return is_wanted != any(each.is_ours for each in budgets)
 
 
-def volume_holders(world: World) -> list[Pod]:
-    return [pod for pod in world.pods if world.claim in pod.claims and pod.node and not pod.proof]
+def volume_node(world: World) -> str | None:
+    """Where a ReadWriteOnce volume is attached now. None if any node can mount it."""
+    holders = _volume_holders(world) if world.single_node_claim else []
+    return holders[0].node if holders else None
 
 
 def new_workers(world: World) -> list[Pod]:
     labels = names.pod_labels(world.name, "worker").items()
-    return [p for p in world.pods if labels <= p.labels.items() and not (p.deadline or p.proof)]
+    return [p for p in world.pods if labels <= p.labels.items() and p.is_staying]
 
 
 def is_declared(world: World, pod: Pod) -> bool:
     return any(matching.owns(writer, pod) for writer in world.spec.storage.other_writers)
+
+
+def _volume_holders(world: World) -> list[Pod]:
+    return [pod for pod in world.pods if world.claim in pod.claims and pod.node and not pod.proof]
 
 
 def _impact(world: World, workload: PlannedWorkload) -> Impact:
@@ -212,12 +219,6 @@ def _impact(world: World, workload: PlannedWorkload) -> Impact:
         effect=f"{stop.value} {_outage(workload)}",
         managers=list(found.managers) if found else [],
     )
-
-
-def _is_handed_back(world: World, pod: Pod) -> bool:
-    planned = matching.old_workload_of(pod, world.old_workloads, world.claim)
-    is_allowed = planned and not matching.is_denied(planned, pod, world.claim)
-    return bool(world.status.gated_at and is_allowed)
 
 
 def _hands_back(workload: OldWorkload) -> bool | None:

@@ -27,7 +27,7 @@ def checked(world: World) -> Result:
     checks = [check for check in world.plan.checks if check.name != rehearsal.name]
     if not world.has_begun:
         revision = templates.preflight_revision(world.cutover, world.login)
-        result = Done() if _has_passed(world, revision) else _try_pod(world, revision)
+        result = _try_pod(world, revision)
         checks = [_as_check(result, revision)]
     notes: Notes = {"plan": world.plan.model_copy(update={"checks": [rehearsal, *checks]})}
     if rehearsal.state == CheckState.PASSED:
@@ -41,7 +41,7 @@ def checked(world: World) -> Result:
 def rechecked(world: World) -> Result:
     """Only now do the workers' grants and routines exist, so that it can try a batch."""
     revision = templates.preflight_revision(world.cutover, world.login)
-    result = Done() if _has_passed(world, revision) else _try_pod(world, revision)
+    result = _try_pod(world, revision)
     return Done({"preflight_passed": revision}) if isinstance(result, Done) else result
 
 
@@ -57,12 +57,13 @@ def _has_passed(world: World, revision: str | None) -> bool:
 
 
 def _try_pod(world: World, revision: str) -> Result:
+    if _has_passed(world, revision):
+        return Done()
     job, say = world.preflight, world.say
     # While the Job is tried again, its last failure stands.
     failure = next((b for b in world.status.blockers if b.reason == Reason.PREFLIGHT_FAILED), None)
     if not job:
-        holders = planning.volume_holders(world) if world.single_node_claim else []
-        run = RunPreflight(holders[0].node if holders else None, world.login)
+        run = RunPreflight(planning.volume_node(world), world.login)
         return Acting([run], [failure or say.preflight_running()])
     if job.revision != revision:
         return Waiting([say.preflight_running()])

@@ -57,6 +57,12 @@ def pending_switch(records: Records) -> SignoffRecord | None:
     return next(reversed(having(records, SignoffState.PENDING, *_SWITCHES)), None)
 
 
+def open_aborts(records: Records) -> Records:
+    """Those that have yet to end their attempt."""
+    states = SignoffState.PENDING, SignoffState.COUNTED
+    return [r for r in records if r.type == SignoffType.ABORT and r.state in states]
+
+
 def missing(world: World) -> list[Blocker]:
     release = {record.signer for record, _ in _counted(world, SignoffType.RELEASE)}
     security = {record.signer for record, _ in _counted(world, SignoffType.SECURITY)}
@@ -169,10 +175,8 @@ def _with_requests_settled(world: World, records: Records, after_gate: bool) -> 
     records = marked(records, overridden, SignoffState.IGNORED, note)
 
     if after_gate or world.database_is_gated or world.lock_is_gated:
-        aborts = [r for r in records if r.type == SignoffType.ABORT]
-        open_ones = [r for r in aborts if r.state in (SignoffState.PENDING, SignoffState.COUNTED)]
         note = "The gate has passed, so old workers cannot return. Pause deletion instead."
-        records = marked(records, open_ones, SignoffState.IGNORED, note)
+        records = marked(records, open_aborts(records), SignoffState.IGNORED, note)
     if after_gate:
         return records
     # Before the gate a Resume only cancels a Pause. It must not linger to lift a later one.

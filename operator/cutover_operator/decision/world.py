@@ -126,9 +126,7 @@ class World:
     @property
     def needs_rehearsal(self) -> bool:
         """Until the attempt has begun, and again if a new release brings SQL that has not run."""
-        found = self.database
-        is_current = found and found.stage in ("prepared", "gated") and not found.outdated
-        return not (self.has_begun and is_current)
+        return not (self.has_begun and self.database and self.database.is_up_to_date)
 
     @property
     def ticket(self) -> Ticket:

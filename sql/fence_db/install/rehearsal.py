@@ -5,7 +5,7 @@ from contextlib import suppress
 from fence_db import scripts
 from fence_db.connection import Database
 from fence_db.errors import Refused
-from fence_db.facts import DatabaseFacts, Problem, Rehearsal
+from fence_db.facts import Problem, Rehearsal
 from fence_db.install import cutover, grants, scratch
 from fence_db.observe import schema
 from fence_db.observe.state import observe_schema
@@ -40,7 +40,7 @@ def rehearse(db: Database) -> Rehearsal:
         return Rehearsal(failures=list(facts.problems))
     if _may_migrate(db):
         return of_migrator(db)
-    if not _is_ready(facts):
+    if not facts.is_up_to_date:
         message = "only the migrator's login can rehearse before `fence-db prepare`"
         return Rehearsal(failures=[Problem("NotPrepared", message)])
     others = Rehearsal(skipped=["prepare and the gate: rehearse with the migrator's login too"])
@@ -49,7 +49,7 @@ def rehearse(db: Database) -> Rehearsal:
 
 def of_migrator(db: Database) -> Rehearsal:
     found = Rehearsal(failures=of_cutover(db) + grants.problems(db))
-    if _is_ready(observe_schema(db)) and _may_migrate(db):
+    if observe_schema(db).is_up_to_date and _may_migrate(db):
         return found + _of_batch_as_worker_role(db)
     unready = "a worker's batch and its grants: rehearse again after `fence-db prepare`"
     return found + Rehearsal(skipped=[unready])
@@ -72,10 +72,6 @@ def of_cutover(db: Database) -> list[Problem]:
 def of_worker(db: Database) -> Rehearsal:
     """A worker's grants on our tables, and its batch on the application's."""
     return Rehearsal(failures=grants.own_problems(db)) + batch.rehearse(db)
-
-
-def _is_ready(facts: DatabaseFacts) -> bool:
-    return facts.stage in ("prepared", "gated") and not facts.outdated
 
 
 def _may_migrate(db: Database) -> bool:

@@ -13,6 +13,7 @@ from cutover_operator.cli.options import (
     Why,
     Yes,
     connect,
+    given,
     not_blank,
 )
 
@@ -34,9 +35,8 @@ def list_fences(
     from cutover_operator.cli import incidents
 
     node = node or incidents.whereabouts(worker or "")[1]
-    only = [f"--worker={worker}"] if worker else []
     with connect(ctx) as session, incidents.shell(session, name, timeout, output, node) as shell:
-        shell.show("unlink-worker", "fences", "list", *output.flags, *only)
+        shell.show("unlink-worker", "fences", "list", *output.flags, *given(worker=worker))
 
 
 @app.command()

@@ -13,6 +13,7 @@ from cutover_operator.cli.options import (
     Why,
     Yes,
     connect,
+    given,
     not_blank,
 )
 from fence_db.terminal import Word
@@ -37,9 +38,8 @@ def list_jobs(
     """Count the jobs that wait or were given up, by cause. With --cause, show the oldest."""
     from cutover_operator.cli import incidents
 
-    only = [f"--cause={cause}"] if cause else []
     with connect(ctx) as session, incidents.shell(session, name, timeout, output, node) as shell:
-        shell.show("unlink-worker", "jobs", "list", *output.flags, *only)
+        shell.show("unlink-worker", "jobs", "list", *output.flags, *given(cause=cause))
 
 
 def _by_cause(
