@@ -1,6 +1,6 @@
 """One namespace of the Kubernetes API, by kind."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from cutover_operator import names
 from cutover_operator.cluster import client
@@ -45,8 +45,8 @@ class Api:
     def find(self, kind: str, name: str) -> Json | None:
         return self.kube.find(self.path(kind, name))
 
-    def items(self, kind: str, labels: Mapping[str, str] | None = None) -> Iterator[Json]:
-        return self.kube.items(self.path(kind), labels)
+    def items(self, kind: str) -> Iterator[Json]:
+        return self.kube.items(self.path(kind))
 
     def create(self, body: Json, *, dry_run: bool = False) -> Json:
         query = _DRY_RUN if dry_run else _SIGNED

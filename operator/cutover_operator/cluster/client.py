@@ -147,10 +147,9 @@ class Kube:
                 return None
             raise
 
-    def items(self, path: str, labels: Mapping[str, str] | None = None) -> Iterator[Json]:
+    def items(self, path: str) -> Iterator[Json]:
         """A consistent list, a page in memory at a time."""
-        selector = ",".join(f"{key}={value}" for key, value in (labels or {}).items())
-        query: Query = {"limit": _PAGE, "labelSelector": selector}
+        query: Query = {"limit": _PAGE}
         while True:
             page = self.send("GET", path, query=query)
             yield from page["items"]

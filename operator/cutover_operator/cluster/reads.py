@@ -2,7 +2,6 @@
 
 import base64
 import json
-from collections.abc import Mapping
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 
@@ -50,8 +49,8 @@ def lock_of(api: Api, cutover: str) -> Lock | None:
     return Lock.read(body) if body else None
 
 
-def pods(api: Api, labels: Mapping[str, str] | None = None) -> list[Pod]:
-    return [read_pod(body) for body in api.items("Pod", labels)]
+def pods(api: Api) -> list[Pod]:
+    return [read_pod(body) for body in api.items("Pod")]
 
 
 def secret(api: Api, name: str) -> Secret | None:

@@ -15,7 +15,7 @@ from cutover_operator.controller.fleet import Fleet
 from cutover_operator.resources.base import Json
 
 
-def run(kube: Kube, namespaces: list[str], *, two_people: bool = True, port: int = 8080) -> None:
+def run(kube: Kube, namespaces: list[str], *, two_people: bool, port: int) -> None:
     """Blocks until SIGTERM. No namespaces means all of them."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("kopf").setLevel(logging.WARNING)

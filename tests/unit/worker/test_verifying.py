@@ -6,13 +6,13 @@ import time
 from fence_db.observe.files import File
 from unlink_worker.obstacles import entry
 from unlink_worker.storage import Storage
-from unlink_worker.verify import sights
-from unlink_worker.verify.progress import reporting
+from unlink_worker.verify import progress, sights
 
 
-def test_lines_come_on_stderr_while_the_work_is_stuck(capsys):
+def test_lines_come_on_stderr_while_the_work_is_stuck(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN", 0.01)
     asked = threading.Semaphore(0)
-    with reporting(lambda: asked.release() or "waiting", every=0.01):
+    with progress.reporting(lambda: asked.release() or "waiting"):
         assert all(asked.acquire(timeout=10) for _ in range(3))
     out, err = capsys.readouterr()
     assert out == ""

@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+_SECONDS_BETWEEN = 10
+
 
 @contextmanager
-def reporting(describe: Callable[[], str], every: float = 10) -> Iterator[None]:
+def reporting(describe: Callable[[], str]) -> Iterator[None]:
     began, has_ended = time.monotonic(), threading.Event()
 
     def say() -> None:
@@ -17,7 +19,7 @@ def reporting(describe: Callable[[], str], every: float = 10) -> Iterator[None]:
         )
 
     def keep_saying() -> None:
-        while not has_ended.wait(every):
+        while not has_ended.wait(_SECONDS_BETWEEN):
             say()
 
     thread = threading.Thread(target=keep_saying, daemon=True)
