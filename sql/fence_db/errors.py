@@ -3,6 +3,8 @@
 # SQLSTATEs: unsupported, wrong transaction state, no such schema, no such object or privilege,
 # out of resources, I/O, and our own two for a whole database.
 _SITE_FAULTS = ("0A", "25", "3F", "42", "53", "58", "B4402", "B4403")
+# The reasons of a step that waited too long for others.
+CONTENTION = ("Busy", "TimedOut")
 
 
 class DatabaseError(Exception):
@@ -18,7 +20,7 @@ class DatabaseError(Exception):
 
     @property
     def is_contention(self) -> bool:
-        return self.reason in ("Busy", "TimedOut")
+        return self.reason in CONTENTION
 
     @property
     def is_site_fault(self) -> bool:

@@ -12,9 +12,7 @@ from unlink_worker.errors import WorkerError
 from unlink_worker.verify import cli as verify_cli
 
 if TYPE_CHECKING:
-    from fence_db.connection import Database
     from unlink_worker.evidence import Evidence, Finding
-    from unlink_worker.storage import Storage
 
 app = terminal.command_group(
     "Erase the files under ARTIFACT_STORAGE_ROOT that DATABASE_URL has queued, behind fences."
@@ -27,19 +25,12 @@ app.add_typer(storage, name="storage")
 app.add_typer(verify_cli.app)
 
 
-def _open() -> tuple["Database", "Storage"]:
-    from fence_db.connection import Database
-    from unlink_worker import settings
-    from unlink_worker.storage import Storage
-
-    return Database.from_environment("unlink-worker"), Storage(settings.storage_root())
-
-
 def _evidence() -> "Evidence":
+    from unlink_worker import environment
     from unlink_worker.evidence import Evidence
     from unlink_worker.readiness import require_0104
 
-    db, root = _open()
+    db, root = environment.database(), environment.storage()
     require_0104(db)
     return Evidence(db, root)
 
@@ -158,11 +149,11 @@ def adopt(
 ) -> None:
     """Mark this root as the database's volume, and search it for symlinks."""
     from fence_db.protocol import volumes
-    from unlink_worker import counts, marker, survey, witness
+    from unlink_worker import counts, environment, marker, survey, witness
     from unlink_worker.newer import NewerFiles
     from unlink_worker.uploads import Uploads
 
-    db, root = _open()
+    db, root = environment.database(), environment.storage()
     root.load_parts(db)
     witness.notice_restore(db, root)
     # It refuses a merged copy, which must happen before the marker changes.

@@ -18,9 +18,7 @@ from typing import NamedTuple
 from fence_db.protocol.witness import ROOT, UNADOPTED
 from unlink_worker.errors import WorkerError
 from unlink_worker.obstacles import Obstacles, entry, is_mount_point
-from unlink_worker.storage import WITNESS, Storage, error_name, sync
-
-_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+from unlink_worker.storage import WALK, WITNESS, Storage, error_name, sync
 
 
 class _Count(NamedTuple):
@@ -213,7 +211,7 @@ def _folder(top: int, *, create: bool = False) -> Iterator[int]:
 
 @contextmanager
 def _opened(above: int, name: str, flags: int = 0) -> Iterator[int]:
-    directory = os.open(name.encode(), _DIRECTORY | flags, dir_fd=above)
+    directory = os.open(name.encode(), WALK | flags, dir_fd=above)
     try:
         yield directory
     finally:

@@ -1,7 +1,6 @@
 """Is the file at a job's path the job's own? Asked before the fence, so that no hold waits."""
 
 import errno
-import hashlib
 import os
 import stat
 import time
@@ -14,7 +13,7 @@ from functools import partial
 from fence_db.protocol.batches import Finding, Job
 from unlink_worker import aside
 from unlink_worker.relay import Relay
-from unlink_worker.storage import HOPELESS, Place, Storage
+from unlink_worker.storage import HOPELESS, READ, Place, Storage, digest
 
 # Together they stay inside a lease.
 _SECONDS, _SMALL_PATIENCE, _LARGE_PATIENCE = 10.0, 3.0, 80.0
@@ -26,7 +25,6 @@ UPLOAD_SECONDS = 900
 _TRIAL_SECONDS = 60
 # This many absent files, with none between them that is there, are a run even in full directories.
 _RUN = 8
-_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 @dataclass
@@ -96,7 +94,7 @@ def _look(lags: list[float], deadline: float, place: Place) -> _Seen:
         with directory as descriptor:
             if directory.obstacles.is_read_only:
                 return "file_unreachable"
-            read = partial(os.open, flags=_READ, dir_fd=descriptor)
+            read = partial(os.open, flags=READ, dir_fd=descriptor)
             _, opened = aside.under_either_name(read, name)
         try:
             return _compare(job, opened, lags)
@@ -118,7 +116,7 @@ def _compare(job: Job, opened: int, lags: list[float]) -> _Seen:
     if not stat.S_ISREG(file.st_mode) or file.st_size != job.bytes:
         return "file_differs"
     # No time can stand in for the digest, since renaming a directory changes no file's.
-    if job.bytes and _digest(opened, job.bytes) != job.sha256:
+    if job.bytes and digest(opened, job.bytes) != job.sha256:
         return "file_differs"
     return _doubt(file, job, lags) or file
 
@@ -135,12 +133,3 @@ def _doubt(file: os.stat_result, job: Job, lags: list[float]) -> Finding | None:
         if any(since <= file.st_mtime + lag <= until for lag in [0, *lags]):
             return "file_newer"
     return None
-
-
-def _digest(opened: int, size: int) -> str:
-    """Unlike hashlib.file_digest, it spends no call to the volume on finding the end."""
-    digest = hashlib.sha256()
-    while size and (content := os.read(opened, min(size, _SMALL))):
-        digest.update(content)
-        size -= len(content)
-    return digest.hexdigest()

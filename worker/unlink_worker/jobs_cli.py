@@ -32,10 +32,10 @@ _MEANINGS = {
 
 
 def _database() -> "Database":
-    from fence_db.connection import Database
+    from unlink_worker import environment
     from unlink_worker.readiness import require_0104
 
-    db = Database.from_environment("unlink-worker")
+    db = environment.database()
     require_0104(db)
     return db
 
@@ -88,11 +88,10 @@ def confirm_missing(
     by: By, reason: Reason, only: Only = None, yes: Yes = False, as_json: Json = False
 ) -> None:
     """Vouch that the files of `file_missing` jobs went earlier. One that is there is left out."""
-    from unlink_worker import settings
+    from unlink_worker import environment
     from unlink_worker.readiness import require_volume_in_use
-    from unlink_worker.storage import Storage
 
-    db, storage = _database(), Storage(settings.storage_root())
+    db, storage = _database(), environment.storage()
 
     def still_absent(jobs: Sequence[Any]) -> list[Any]:
         storage.load_parts(db)

@@ -7,9 +7,9 @@ from fence_db.connection import Database
 from fence_db.errors import DatabaseError, Refused, Unavailable
 from fence_db.facts import Problem
 from fence_db.install.rehearsal import of_worker
-from fence_db.observe.state import observe_schema
+from fence_db.observe.state import observe_schema, reach
 from fence_db.protocol import volumes
-from unlink_worker import counts, marker, settings, witness
+from unlink_worker import counts, environment, marker, settings, witness
 from unlink_worker.errors import WorkerError
 from unlink_worker.readiness import not_erasable, usable_schema
 from unlink_worker.storage import Storage
@@ -18,8 +18,8 @@ from unlink_worker.storage import Storage
 def find_problems(*, before_prepare: bool, identity: str | None, patience: int) -> list[Problem]:
     try:
         settings.Settings.from_environment()
-        storage = Storage(settings.storage_root())
-        with Database.from_environment("unlink-worker") as db:
+        storage = environment.storage()
+        with environment.database() as db:
             _await_answer(db, time.monotonic() + patience)
             return list((_early_problems if before_prepare else _problems)(db, storage, identity))
     except (DatabaseError, WorkerError) as error:
@@ -30,7 +30,7 @@ def _await_answer(db: Database, deadline: float) -> None:
     """A proxy or a mesh in a sidecar may start after us."""
     while True:
         try:
-            db.run("select")
+            reach(db)
             return
         except Unavailable:
             if time.monotonic() > deadline:

@@ -27,8 +27,7 @@ class Readiness:
                 require_0104(db)
                 _require_none(rehearsal.rehearse(db).failures)
                 self._doubts_cleared = doubts
-        if self._storage.was_replaced():
-            raise WorkerError("RootReplaced", "the storage root was moved or remounted")
+        self._storage.require_in_place()
         if not (volume := self._volume) or marker.read(self._storage) != volume:
             with self._lock:
                 volume = self._volume = marker.recognise(db, self._storage)

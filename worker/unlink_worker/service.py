@@ -11,18 +11,18 @@ from contextlib import suppress
 
 from fence_db import health
 from fence_db.connection import Database
-from fence_db.errors import DatabaseError, Refused, Unavailable
+from fence_db.errors import CONTENTION, DatabaseError, Refused, Unavailable
 from fence_db.facts import Problem
 from fence_db.observe.state import observe_schema
 from fence_db.protocol.batches import Batches
-from unlink_worker import metrics, presence, settings
+from unlink_worker import environment, metrics, presence, settings
 from unlink_worker.breaker import Breaker, Fault
 from unlink_worker.chores import Chores
 from unlink_worker.errors import WorkerError
 from unlink_worker.lane import Lane
 from unlink_worker.log import close_log, log
 from unlink_worker.readiness import Readiness
-from unlink_worker.storage import Storage, error_name
+from unlink_worker.storage import error_name
 from unlink_worker.survey import Surveyor
 from unlink_worker.volume_faults import VolumeFaults
 from unlink_worker.witness import Witness
@@ -39,8 +39,8 @@ class Service:
     def __init__(self, *, until_empty: bool) -> None:
         self._until_empty = until_empty
         self._settings = settings.Settings.from_environment()
-        self._storage = Storage(settings.storage_root())
-        self._db = Database.from_environment("unlink-worker")
+        self._storage = environment.storage()
+        self._db = environment.database()
         self._worker = presence.announce(self._storage, self._settings.host)
         self._readiness = Readiness(self._storage)
         self._witness = Witness(self._storage, self._db)
@@ -195,7 +195,7 @@ class Service:
 
     def _is_fatal(self, error: Fault) -> bool:
         """A service waits for things to be mended. A one-off run rides out only an outage."""
-        passing = isinstance(error, Unavailable) or error.reason in ("Busy", "TimedOut")
+        passing = isinstance(error, Unavailable) or error.reason in CONTENTION
         begun = self._has_passed and error.reason != "ReadOnlyDatabase"
         return error.reason in _FATAL or (self._until_empty and not (passing and begun))
 

@@ -1,6 +1,7 @@
 """The volume, walked by directory descriptor with no symlink followed."""
 
 import errno
+import hashlib
 import os
 import weakref
 from collections import defaultdict
@@ -23,7 +24,10 @@ HOPELESS = {errno.ENOTDIR, errno.ENAMETOOLONG}
 CLOCK_SKEW = 3600
 _PROTECTED = {"..", MARKER, WITNESS, ".private-export-archives"}
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
-_WALK = _DIRECTORY | os.O_NOFOLLOW
+WALK = _DIRECTORY | os.O_NOFOLLOW
+# A pipe or a terminal may stand where a file is expected.
+READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_CHUNK = 1 << 17
 
 Sight = Literal["present", "absent", "no_directory", "off_limits", "unknown"]
 
@@ -48,6 +52,15 @@ def sync(directory: int) -> None:
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
             raise
+
+
+def digest(opened: int, most: int) -> str:
+    """Of the first `most` bytes. hashlib.file_digest would spend a call on finding the end."""
+    sha256 = hashlib.sha256()
+    while most and (content := os.read(opened, min(most, _CHUNK))):
+        sha256.update(content)
+        most -= len(content)
+    return sha256.hexdigest()
 
 
 def put_back(directory: int, name: bytes) -> None:
@@ -102,7 +115,7 @@ class Directory:
         directory = self._root
         for depth, parent in enumerate(self._parents or (b".",), 1):
             # Unlike opening for reading, O_PATH asks nothing of a network volume's server.
-            above, flags = directory, _WALK | os.O_PATH if depth < len(self._parents) else _WALK
+            above, flags = directory, WALK | os.O_PATH if depth < len(self._parents) else WALK
             try:
                 if self._parts is not None and self._parents and is_mount_point(above, parent):
                     self._require_part(self._parts, b"/".join(self._parents[:depth]))
@@ -151,6 +164,10 @@ class Storage:
             return not os.path.samestat(os.stat(self.path), os.fstat(self.root))
         except OSError as error:
             return error.errno in (errno.ENOENT, errno.ESTALE)
+
+    def require_in_place(self) -> None:
+        if self.was_replaced():
+            raise WorkerError("RootReplaced", "the storage root was moved or remounted")
 
     def by_directory(self, jobs: Iterable[Job], most: int) -> Iterator[list[Place]]:
         """Up to `most` of a directory's files together. This touches nothing yet."""

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from hashlib import sha256
 
 from fence_db.observe.files import File
 from unlink_worker.obstacles import entry
@@ -38,3 +39,18 @@ def test_slow_looks_go_side_by_side_and_one_that_hangs_is_unreadable(tmp_path, m
     mended.set()
     assert seen == dict.fromkeys(files, "present") | {files[100]: "unreadable"}
     assert len(threads) > 4
+
+
+def test_a_file_that_grows_after_its_size_was_read_has_the_wrong_digest(tmp_path, monkeypatch):
+    (tmp_path / "file").write_bytes(b"own")
+    file = File("file", "artifact", "id", 3, sha256(b"own").hexdigest())
+    looker = sights.Looker(Storage(str(tmp_path)), digests=True)
+    assert looker.look_at([file]) == [(file, "present")]
+
+    def entry_before_a_write(directory, name):
+        found = entry(directory, name)
+        (tmp_path / "file").write_bytes(b"own, and more")
+        return found
+
+    monkeypatch.setattr(sights, "entry", entry_before_a_write)
+    assert looker.look_at([file]) == [(file, "wrong_digest")]

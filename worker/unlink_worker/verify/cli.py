@@ -24,13 +24,11 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Compare the database with the volume, and exit 1 on a difference. Only reads."""
-    from fence_db.connection import Database
-    from unlink_worker import settings
-    from unlink_worker.storage import Storage
+    from unlink_worker import environment
     from unlink_worker.verify import report, views
 
     try:
-        db, root = Database.from_environment("unlink-worker"), Storage(settings.storage_root())
+        db, root = environment.database(), environment.storage()
         result = report.make(db, root, tenant, digests=digests)
     except (DatabaseError, WorkerError) as error:
         if as_json:

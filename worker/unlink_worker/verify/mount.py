@@ -19,8 +19,7 @@ def require_in_use(db: Database, storage: Storage) -> str:
             "VolumeUnrecognised",
             "the database knows no volume; start a worker, or run `unlink-worker storage adopt`",
         )
-    if storage.was_replaced():
-        raise WorkerError("RootReplaced", "the storage root was moved or remounted")
+    storage.require_in_place()
     marker.require(storage, volume)
     storage.load_parts(db)
     if counts.highest(storage, volume) > records.describe(db).witnessed:

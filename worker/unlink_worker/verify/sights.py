@@ -1,7 +1,6 @@
 """What is at a file's path, with no symlink followed."""
 
 import errno
-import hashlib
 import os
 import posixpath
 import stat
@@ -15,15 +14,13 @@ from fence_db.observe.files import File
 from unlink_worker import aside
 from unlink_worker.obstacles import entry
 from unlink_worker.relay import Relay, require_few_hung
-from unlink_worker.storage import HOPELESS, Storage
+from unlink_worker.storage import HOPELESS, READ, Storage, digest
 
 Sight = Literal["present", "absent", "symlink", "wrong_digest", "unreadable"]
 
 # A look that takes longer counts as unreadable. A file can have 2 GiB.
 _PATIENCE, _PATIENCE_WITH_DIGESTS = 60, 1800
 _MOST_THREADS = 32
-_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-_CHUNK = 1 << 18
 
 
 class Looker:
@@ -60,14 +57,13 @@ class Looker:
         if not self._digests or file.role == "erased":
             return "present"
         # As for a worker, the size says all about an empty file.
-        is_same = found.size == file.bytes and (not found.size or self._digest(path) == file.sha256)
+        is_same = found.size == file.bytes and (not found.size or self._has_content(path, file))
         return "present" if is_same else "wrong_digest"
 
-    def _digest(self, path: bytes) -> str:
-        digest, opened = hashlib.sha256(), os.open(path, _READ, dir_fd=self._root)
+    def _has_content(self, path: bytes, file: File) -> bool:
+        opened = os.open(path, READ, dir_fd=self._root)
         try:
-            while content := os.read(opened, _CHUNK):
-                digest.update(content)
+            # One byte more, so that a file which has grown since its size was read differs too.
+            return digest(opened, file.bytes + 1) == file.sha256
         finally:
             os.close(opened)
-        return digest.hexdigest()
