@@ -75,7 +75,8 @@ def test_d48_a_hold_reads_no_more_rows_among_thousands_of_tenants(site):
                 login,
                 "x" * 10,
             )
-            site.rows("select deletion_cutover.release_hold(id, 'a') from legal_holds where active")
+            release = "select deletion_cutover.release_hold(id, 'a', null) from legal_holds"
+            site.rows(f"{release} where active")
             return site.value(ROWS_READ) - before
 
     site.tenant("first")

@@ -122,7 +122,7 @@ begin
 end $$;
 
 -- The id of any of a hold's rows releases them all.
-create or replace function release_hold(row_id text, actor text, why text default null)
+create or replace function release_hold(row_id text, actor text, why text)
 returns boolean language plpgsql as $$
 declare
     hold legal_holds;

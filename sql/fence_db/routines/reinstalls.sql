@@ -125,5 +125,4 @@ create or replace function join_earlier_reinstalls() returns void language sql a
     ) from former_names join installations on installations.id = subject_id where tenant <> '';
     select join_if_reinstalled(leaving.id, taker, waits => false)
     from installations leaving, takers_from(leaving.id) taker
-    order by (select created_at from installations where id = taker)
 $$;
