@@ -6,6 +6,8 @@ from typing import Literal
 
 Stage = Literal["unprepared", "prepared", "aborted", "gated"]
 PauseReason = Literal["requested", "restored", "drift"]
+# In characters, for any record.
+LONGEST_REASON = 4000
 
 
 @dataclass(frozen=True)

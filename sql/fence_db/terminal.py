@@ -9,19 +9,25 @@ from typing import Annotated, Literal
 import typer
 
 from fence_db.errors import DatabaseError
+from fence_db.facts import LONGEST_REASON
 
 
-def _text(longest: int) -> Callable[[str], str]:
-    def clean(text: str) -> str:
-        if not 0 < len(text.strip()) <= longest:
-            raise typer.BadParameter(f"it takes 1 to {longest} characters")
-        return text.strip()
+def _text(longest: int, *, optional: bool = False) -> Callable[[str | None], str | None]:
+    def clean(typed: str | None) -> str | None:
+        text = (typed or "").strip()
+        if len(text) > longest or not (text or optional):
+            raise typer.BadParameter(f"it takes {'up' if optional else 1} to {longest} characters")
+        return text or None
 
     return clean
 
 
 By = Annotated[str, typer.Option(help="Who does this, for the record.", callback=_text(256))]
-Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=_text(4000))]
+Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=_text(LONGEST_REASON))]
+OptionalReason = Annotated[
+    str | None,
+    typer.Option(help="Why, for the record.", callback=_text(LONGEST_REASON, optional=True)),
+]
 Restored = Annotated[
     bool, typer.Option("--restored", help="The database was restored, and its holds are checked.")
 ]

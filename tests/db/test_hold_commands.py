@@ -23,6 +23,15 @@ def test_a_hold_is_placed_listed_and_released_with_audit_rows(site):
     assert [(e.actor_id, e.subject_id) for e in events] == [("legal-team", hold), ("counsel", hold)]
 
 
+def test_the_reason_of_a_release_may_be_blank_but_not_too_long(site):
+    site.tenant()
+    release = "hold", "release", site.place_hold().json["id"], "--by", "counsel", "--reason"
+    assert "up to 4000 characters" in site.fence_db(*release, "x" * 4001, exits=2).text
+    site.fence_db(*release, " ")
+    (event,) = site.audit("legal_hold.released")
+    assert "reason" not in event.metadata
+
+
 def test_a_release_requeues_nothing(site):
     deferred, dead = site.queue(count=2)
     assert site.lease(dead).fail(retryable=False) == "dead_letter"

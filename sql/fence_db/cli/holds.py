@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fence_db import terminal
-from fence_db.cli.shared import Tenant, Why, gated_database, tell_of_unmatched_holds
+from fence_db.cli.shared import Tenant, gated_database, tell_of_unmatched_holds
 from fence_db.errors import DatabaseError, Refused
 from fence_db.markdown import printable
-from fence_db.terminal import By, Json, Reason
+from fence_db.terminal import By, Json, OptionalReason, Reason
 
 if TYPE_CHECKING:
     from fence_db.connection import Database
@@ -44,14 +44,11 @@ def place_hold(
 
 @app.command("release")
 def release_hold(
-    hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By, reason: Why = None
+    hold_id: Annotated[str, typer.Argument(metavar="ID")], by: By, reason: OptionalReason = None
 ) -> None:
     """Release a hold. The jobs that it kept are due 25 minutes later."""
     from fence_db.protocol import holds
 
-    reason = (reason or "").strip() or None
-    if reason and len(reason) > 4000:
-        raise typer.BadParameter("it takes up to 4000 characters", param_hint="--reason")
     db = gated_database()
     tenant, is_still_held = holds.release(db, hold_id, by, reason)
     print(printable(f"Released the hold on {tenant}."))

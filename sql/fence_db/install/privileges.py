@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Literal
+from typing import Literal, get_args
 
 SCHEMA = "schema deletion_cutover"
 FUNCTIONS = "all functions in schema deletion_cutover"
 SEQUENCES = "all sequences in schema deletion_cutover"
 
-ROLES = ("worker", "app", "observer", "auditor")
+Role = Literal["worker", "app", "observer", "auditor"]
+ROLES: tuple[Role, ...] = get_args(Role)
+# lock_key(261). PostgreSQL fails a GRANT on a function that another transaction is replacing, so
+# both take this lock.
+GRANTS_LOCK = 7234307576654295301
 
 _PARENTS = "installations repositories release_runs"
 _CLAIMS = f"artifacts artifact_deletion_jobs {_PARENTS}"
@@ -25,7 +29,7 @@ JOB_PROGRESS = """
 class Need:
     """Lists are split at white space. `on` is a list of tables, or one of the constants above."""
 
-    role: Literal["worker", "app", "observer", "auditor"]
+    role: Role
     privileges: str
     on: str
     why: str
@@ -126,5 +130,6 @@ def roles_file() -> str:
     grants = [(str(need.role), need.clause, on) for need in NEEDS for on in need.objects]
     grants += [(role, "usage", "schema public") for role in ROLES]
     rows = ",\n            ".join("('{}', '{}', '{}')".format(*grant) for grant in grants)
+    roles = ", ".join(f"'{role}'" for role in ROLES)
     template = (files(__package__) / "roles.sql").read_text(encoding="utf-8")
-    return template.format(needs=rows)
+    return template.format(lock=GRANTS_LOCK, roles=roles, needs=rows)

@@ -16,9 +16,9 @@ declare
     need record;
 begin
     -- The operator replaces the functions again and again while it waits for these grants.
-    perform pg_advisory_xact_lock(7234307576654295301);
+    perform pg_advisory_xact_lock({lock});
 
-    foreach name in array array['migrator', 'worker', 'app', 'observer', 'auditor'] loop
+    foreach name in array array['migrator', {roles}] loop
         if to_regrole('deletion_cutover_' || name) is null then
             execute format('create role %I nologin', 'deletion_cutover_' || name);
         end if;

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from fence_db import scripts
 from fence_db.connection import Database
 from fence_db.errors import Refused
+from fence_db.install.privileges import GRANTS_LOCK
 
 _DEFINITION = re.compile(r"^(?=create or replace function (\w+))", re.MULTILINE)
 _CANNOT_REPLACE = "42P13"
@@ -33,9 +34,7 @@ _UNUSED_TRIGGER_FUNCTIONS = """
         and oid not in (select tgfoid from pg_trigger)
 """
 
-# lock_key(261). PostgreSQL fails a GRANT on a function that another transaction is replacing, so
-# the roles file takes it too.
-_WAIT_FOR_GRANTS = "select pg_advisory_xact_lock(7234307576654295301)"
+_WAIT_FOR_GRANTS = f"select pg_advisory_xact_lock({GRANTS_LOCK})"
 
 # The application queues behind a waiting DROP TRIGGER.
 _GIVE_WAY = "set local lock_timeout = '200ms';"

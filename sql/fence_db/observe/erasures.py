@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from fence_db.connection import Database
-from fence_db.observe.hold_history import BEGINNINGS, ENDS, READING, Event
+from fence_db.observe.hold_history import BEGINNINGS, ENDS, Event
 from fence_db.observe.holdings import OWNS_JOB, Holdings
+from fence_db.observe.reading import READING
 
 _NOW = "select clock_timestamp() as at"
 

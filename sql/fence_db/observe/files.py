@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from fence_db.connection import Database
-from fence_db.observe.hold_history import READING
 from fence_db.observe.holdings import OWNS_ARTIFACT, OWNS_JOB, Holdings
+from fence_db.observe.reading import READING
 
 Role = Literal["artifact", "queued", "erased"]
 

@@ -9,16 +9,10 @@ from typing import Literal
 from fence_db.connection import Database
 from fence_db.errors import Refused
 from fence_db.observe import schema
+from fence_db.observe.reading import READING
 
 BEGINNINGS = ("placed", "reactivated")
 ENDS = ("released", "deleted", "moved")
-
-READING = """
-    set local transaction_read_only = on;
-    set local search_path = deletion_cutover, public;
-    set local row_security = off;
-    set local jit = off;
-"""
 
 _SINCE = "select hold_log_since from deletion_cutover.state"
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fence_db.connection import Database
-from fence_db.observe.hold_history import READING
+from fence_db.observe.reading import READING
 
 _HOLDINGS = f"""
     {READING}

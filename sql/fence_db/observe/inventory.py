@@ -6,6 +6,7 @@ from datetime import datetime
 from fence_db.connection import Database
 from fence_db.errors import Refused
 from fence_db.facts import Activity
+from fence_db.observe.reading import READING
 
 # Above this, jobs are estimated from so many pages of their table.
 COUNT_LIMIT = 50_000
@@ -19,6 +20,7 @@ CAUSES = (
     "ArtifactObjectDeletionError",
 )  # fmt: skip
 
+# Not READING: this reports row security itself, even to a login that could bypass it.
 _FENCES = """
     set transaction read only;
     set local enable_seqscan = off;
@@ -40,11 +42,9 @@ _DEAD = "status = 'dead_letter' and last_error_class is distinct from 'dismissed
 _WAITING = "status = 'available' and last_error_class = cause"
 
 _QUEUE = f"""
-    set transaction read only;
+    {READING}
     set local enable_seqscan = off;
     set local enable_bitmapscan = off;
-    set local row_security = off;
-    set local jit = off;
     with job as not materialized (select * from public.artifact_deletion_jobs)
     select
         (select count(*) from (
@@ -84,9 +84,7 @@ _QUEUE = f"""
 
 # The same pages each time, so that they stay in the cache and the estimate holds still.
 _ESTIMATE = f"""
-    set transaction read only;
-    set local row_security = off;
-    set local jit = off;
+    {READING}
     with sample as (
         select least(1, %s * current_setting('block_size')::float8
             / greatest(1, pg_relation_size('public.artifact_deletion_jobs'))) as share

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from fence_db.connection import Database
-from fence_db.observe.hold_history import READING
+from fence_db.observe.reading import READING
 
 _TRUST = f"""
     {READING}

@@ -7,13 +7,12 @@ from uuid import UUID
 
 from fence_db.connection import Database
 from fence_db.observe import inventory
+from fence_db.observe.reading import READING
 from fence_db.protocol import pauses
 
-_UNRESOLVED = """
-    set local search_path = deletion_cutover, public;
-    set local row_security = off;
+_UNRESOLVED = f"""
+    {READING}
     set local enable_seqscan = off;
-    set local jit = off;
     select token, deletion_job_id, worker_id, started_at, quarantine.cause, job.status,
         (select * from audited_outcome(job, token)), job.storage_path,
         started_at < (select layout_changed_at from witness)

@@ -5,6 +5,7 @@ from uuid import UUID, uuid4
 
 from fence_db.connection import Database, Rows
 from fence_db.errors import DatabaseError, Refused
+from fence_db.facts import LONGEST_REASON
 from fence_db.protocol import pauses
 
 _SHORTEST_REASON = 10
@@ -32,8 +33,10 @@ def place(db: Database, login: str, reason: str, by: str) -> UUID:
     try:
         db.run(_PAUSE_UNTIL_PLACED, attempt)
         is_paused = True
-        if not _SHORTEST_REASON <= len(reason.strip()) <= 4000:
-            raise Refused("BadReason", f"a reason takes {_SHORTEST_REASON} to 4000 characters")
+        if not _SHORTEST_REASON <= len(reason.strip()) <= LONGEST_REASON:
+            raise Refused(
+                "BadReason", f"a reason takes {_SHORTEST_REASON} to {LONGEST_REASON} characters"
+            )
         placed = db.one(_PLACE, attempt, timeout=20).placed
     except DatabaseError as error:
         if error.reason == "HoldRefused":
