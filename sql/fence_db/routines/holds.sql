@@ -122,7 +122,7 @@ begin
 end $$;
 
 -- The id of any of a hold's rows releases them all.
-create or replace function release_hold(row_id text, actor text, why text)
+create or replace function release_hold(row_id text, actor text, why text default null)
 returns boolean language plpgsql as $$
 declare
     hold legal_holds;

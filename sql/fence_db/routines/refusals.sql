@@ -126,8 +126,9 @@ begin
 end $$;
 
 -- `hold place` commits this first, so that no failure of the hold lets a file go.
-create or replace function pause_until_placed(hold_id uuid, login text, actor text, why text)
-returns void language plpgsql as $$
+create or replace function pause_until_placed(
+    hold_id uuid, login text, actor text default null, why text default null
+) returns void language plpgsql as $$
 begin
     perform commit_durably();
     insert into refusals (id, tenant, reason, actor, why)
