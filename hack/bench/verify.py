@@ -1,12 +1,12 @@
 """`make bench-verify`: the time and peak memory of `verify`, on a small site and a large one."""
 
-import re
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 from hack.bench.arena import BIN, arena, bench_server
+from hack.bench.measuring import peak_mebibytes
 from tests.support import seed
 
 SIZES = [10_000, 1_000_000]
@@ -48,11 +48,10 @@ def measure(place, url, flags):
     started, peak = time.perf_counter(), 0
     process = place.start([BIN / "unlink-worker", "verify", *flags], url, stderr=subprocess.DEVNULL)
     while process.poll() is None:
-        for kib in re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
-            peak = int(kib)
+        peak = peak_mebibytes(Path(f"/proc/{process.pid}/status").read_text()) or peak
         time.sleep(0.02)
     assert process.returncode == 0, flags
-    return time.perf_counter() - started, peak / 1024
+    return time.perf_counter() - started, peak
 
 
 if __name__ == "__main__":

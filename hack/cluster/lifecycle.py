@@ -9,7 +9,7 @@ import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import yaml
@@ -38,8 +38,10 @@ def shared_cluster():
 @contextmanager
 def docker_engine():
     """The cluster's if one is up. Otherwise the machine's, or a private one with no nodes."""
-    with locked("lifecycle"):
+    with ExitStack() as lock:
+        lock.enter_context(locked("lifecycle"))
         if cluster := _running():
+            lock.close()
             yield cluster.docker
         elif _route(lambda docker: docker("info", check=False).returncode == 0) == "stock":
             yield Docker({})

@@ -39,6 +39,18 @@ def tool(name):
             command = [*low, *packages.emulator(packages.tools_tree()), *command]
     else:
         command = [packages.tools_tree() / "usr/bin" / name]
+    if name == "prometheus-alertmanager":
+        # Debian's build reads its templates from a fixed path.
+        bind = 'mount --bind "$0" /usr/share && exec "$@"'
+        command = [
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            bind,
+            command[0].parents[1] / "share",
+            *command,
+        ]
     with locked("bin"):
         return write_launcher(BIN / name, command)
 

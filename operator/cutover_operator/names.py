@@ -29,8 +29,11 @@ STORAGE_ROOT = "/data/artifacts"
 DESK_USER_VARIABLE = "HOLD_DESK_USER"
 
 
+NAME_PATTERN, LONGEST_NAME = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", 253
+
+
 def is_valid(name: str) -> bool:
-    return bool(re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", name))
+    return len(name) <= LONGEST_NAME and bool(re.fullmatch(NAME_PATTERN, name))
 
 
 def workers_name(cutover: str) -> str:

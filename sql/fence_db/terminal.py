@@ -35,6 +35,9 @@ Word = Annotated[
     Literal["restored-whole", "owners-lost", "times-lost"],
     typer.Argument(help="What you say of the last restore. Without --yes, it is spelled out."),
 ]
+Only = Annotated[
+    list[str] | None, typer.Option("--job", metavar="ID", help="Only this job. May be repeated.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -51,7 +51,7 @@ def test_every_file_names_the_one_version_and_image(dist):
     assert (chart["version"], chart["appVersion"]) == (VERSION, VERSION)
     images = re.findall(r'image: "(.+)"', (dist / "install.yaml").read_text())
     assert images == saved["RepoTags"]
-    links = re.findall(r'runbook_url: "(.+)#', (dist / "alerts.yaml").read_text())
+    links = re.findall(r"runbook_url: \W?(.+)#", (dist / "alerts.yaml").read_text())
     assert set(links) == {f"{published.SOURCE}/blob/v{VERSION}/docs/runbook.md"}
 
 

@@ -8,7 +8,6 @@ Sources, best first: the machine, Debian's packages, conda-forge, and a wheel th
 import os
 import platform
 import re
-import shlex
 import shutil
 import sys
 import tarfile
@@ -18,6 +17,7 @@ from pathlib import Path
 
 from hack.cluster import packages
 from hack.cluster.shell import CACHE, SetupError, cached, run
+from hack.cluster.tools import write_launcher
 
 SYSTEM = Path("/usr/lib/postgresql")
 SUITE_VERSION = 17
@@ -88,11 +88,11 @@ def patroni_programs():
     def build(directory):
         directory.mkdir()
         python, home = directory / "python3", f"PYTHONHOME={tree / 'usr'}"
-        _write_launcher(directory / "etcd", *_loader(tree), tree / "usr/bin/etcd")
+        write_launcher(directory / "etcd", [*_loader(tree), tree / "usr/bin/etcd"])
         # Patroni starts its interpreter again, by the name that it was given.
         interpreter = [*_loader(tree), "--argv0", python, tree / "usr/bin/python3"]
-        _write_launcher(python, "env", home, *interpreter)
-        _write_launcher(directory / "patroni", python, "-m", "patroni")
+        write_launcher(python, ["env", home, *interpreter])
+        write_launcher(directory / "patroni", [python, "-m", "patroni"])
 
     return cached(STORE / "patroni-launchers", [str(tree)], build)
 
@@ -101,11 +101,6 @@ def _loader(tree):
     """The words that start a program through its own Debian release's C library."""
     libraries = tree / f"usr/lib/{platform.machine()}-linux-gnu"
     return [next(libraries.glob("ld-linux*")), "--library-path", libraries]
-
-
-def _write_launcher(path, *command):
-    path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
-    path.chmod(0o755)
 
 
 def _installed():
@@ -132,7 +127,7 @@ def _from_debian(version):
             (directory / shared).symlink_to(tree / shared)
         for binary in (tree / home / "bin").iterdir():
             launcher = directory / home / "bin" / binary.name
-            _write_launcher(launcher, *_loader(tree), "--argv0", launcher, binary)
+            write_launcher(launcher, [*_loader(tree), "--argv0", launcher, binary])
 
     return cached(STORE / f"postgres-launchers-{version}", [str(tree)], build) / home / "bin"
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fence_db import terminal
-from fence_db.terminal import By, Json, Reason, Word
+from fence_db.terminal import By, Json, Only, Reason, Word
 from unlink_worker.errors import WorkerError
 
 if TYPE_CHECKING:
@@ -17,9 +17,6 @@ app = terminal.command_group("Show the jobs that wait or were given up, and end 
 
 _CAUSE = typer.Option(help="A cause, from `jobs list`.")
 Cause = Annotated[str, _CAUSE]
-Only = Annotated[
-    list[str] | None, typer.Option("--job", metavar="ID", help="Only this job. May be repeated.")
-]
 Yes = Annotated[bool, typer.Option("--yes", help="Do it. Without this, only count.")]
 
 _MEANINGS = {

@@ -10,6 +10,7 @@ from functools import partial
 from statistics import median
 
 from hack.bench.cutover import footprint, window
+from hack.bench.measuring import median_seconds
 from hack.cluster import packages
 from hack.cluster.lifecycle import shared_cluster
 from hack.cluster.shell import REPOSITORY, as_program
@@ -74,7 +75,7 @@ def time_admission(guarded, bare, label):
     """A dry run passes all of admission, and leaves out only the write."""
     pod = policies.old_pod(bare, "unrelated")
     creations = [partial(each.api.create, pod, dry_run=True) for each in (guarded, bare)]
-    with_policy, without = interleaved(creations, times=100)
+    with_policy, without = median_seconds(creations, rounds=100)
     added = (with_policy - without) * 1000
     say(f"admission_adds_ms_{label} {added:.1f} (to {without * 1000:.1f})")
 
@@ -85,19 +86,8 @@ def time_commands(scenario, name):
         compileall.compile_dir(REPOSITORY / folder, quiet=1)
     lines = ["cutover --help", "fence-db --help", "unlink-worker --help", f"cutover status {name}"]
     commands = [partial(scenario.run, *line.split()) for line in lines]
-    for line, seconds in zip(lines, interleaved(commands, times=5), strict=True):
+    for line, seconds in zip(lines, median_seconds(commands, rounds=5), strict=True):
         say(f"{line.removesuffix(name):22}{seconds:.2f} s")
-
-
-def interleaved(calls, times):
-    """The median seconds of each call."""
-    samples = [[] for _ in calls]
-    for _ in range(times):
-        for call, seconds in zip(calls, samples, strict=True):
-            began = time.perf_counter()
-            call()
-            seconds.append(time.perf_counter() - began)
-    return [median(seconds) for seconds in samples]
 
 
 def main():

@@ -1,12 +1,12 @@
 """What one operator costs in a crowded namespace."""
 
-import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from hack.bench import measuring
 from hack.cluster.api import is_ready
 from tests.support import policies
 
@@ -66,7 +66,7 @@ def at_rest(scenario):
 
 
 def peak_mebibytes(scenario):
-    return int(re.search(r"VmHWM:\s*(\d+)", _process_file(scenario, "status"))[1]) / 1024
+    return measuring.peak_mebibytes(_process_file(scenario, "status"))
 
 
 def _add_bystander(scenario, number):
@@ -88,8 +88,7 @@ def _writes(api):
 
 
 def _cpu_seconds(scenario):
-    user, system = _process_file(scenario, "stat").split()[13:15]
-    return (int(user) + int(system)) / 100
+    return measuring.cpu_seconds(_process_file(scenario, "stat"))
 
 
 def _process_file(scenario, name):

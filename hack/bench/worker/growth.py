@@ -1,16 +1,14 @@
 """Does anything slow down or swell as the site grows?"""
 
-import os
 import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from fence_db.observe import inventory
 from hack.bench.arena import WORKER, arena
+from hack.bench.measuring import cpu_seconds, median_seconds, medians, peak_mebibytes
 from hack.bench.worker import commands
-from hack.bench.worker.rates import medians
 from tests.support import seed
 
 SIZES = (100_000, 1_000_000)
@@ -62,8 +60,8 @@ def report(server, rounds):
         print(f"\nfiles/s at {SIZES[0]:,} rows: {rates[0]:,.0f}")
         print(f"rate_at_ten_times {rates[1] / rates[0]:.2f}")
         print(f"rate_during_a_backup {rates[2] / rates[0]:.2f}")
-        scrapes = (_milliseconds(partial(_scrape, site.place.db)) for site in (small, large))
-        print("scrape_ms", *(f"{each:.0f}" for each in scrapes))
+        scrapes = median_seconds([partial(_scrape, site.place.db) for site in (small, large)], 9)
+        print("scrape_ms", *(f"{1000 * each:.0f}" for each in scrapes))
         commands.report(tiny.place, large.place)
 
 
@@ -78,7 +76,7 @@ def report_memory(server, _):
             place.wait_for_first_unlink(paths[-2:], [worker])
             status = Path(f"/proc/{worker.pid}/status").read_text()
             worker.terminate()
-    print(f"\nworker_peak_mib {int(status.partition('VmHWM:')[2].split()[0]) / 1024:.0f}")
+    print(f"\nworker_peak_mib {peak_mebibytes(status):.0f}")
 
 
 def report_idle(server, _, seconds=20):
@@ -87,26 +85,13 @@ def report_idle(server, _, seconds=20):
         place.migrate()
         with place.start(WORKER) as worker:
             time.sleep(3)
-            before = _cpu_seconds(worker.pid)
+            stat = Path(f"/proc/{worker.pid}/stat")
+            before = cpu_seconds(stat.read_text())
             time.sleep(seconds)
-            used = _cpu_seconds(worker.pid) - before
+            used = cpu_seconds(stat.read_text()) - before
             worker.terminate()
     print(f"\nidle worker: {100 * used / seconds:.2f}% of a core")
 
 
 def _scrape(db):
     return inventory.fences(db), inventory.queue(db)
-
-
-def _milliseconds(call):
-    def once():
-        started = time.perf_counter()
-        call()
-        return 1000 * (time.perf_counter() - started)
-
-    return median(once() for _ in range(9))
-
-
-def _cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

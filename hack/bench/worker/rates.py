@@ -6,9 +6,9 @@ import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from statistics import median
 
 from hack.bench.arena import WORKER, arena
+from hack.bench.measuring import medians
 from hack.bench.worker import rivals
 
 RIVAL = [sys.executable, rivals.__file__]
@@ -103,11 +103,6 @@ def measure(server, contender, shape):
             return place.rate(paths, processes)
         assert [process.wait() for process in processes] == [0]
         return place.connection.execute(_ROWS_A_SECOND).fetchone()[0]
-
-
-def medians(measures, rounds):
-    runs = [[measure() for measure in measures] for _ in range(rounds)]
-    return [median(rates) for rates in zip(*runs, strict=True)]
 
 
 def report_contenders(server, rounds):

@@ -6,6 +6,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from cutover_operator.names import LONGEST_NAME, NAME_PATTERN
+
 Json = dict[str, Any]
 
 
@@ -13,9 +15,7 @@ def _cut_to(limit: int) -> BeforeValidator:
     return BeforeValidator(lambda text: text if len(text) <= limit else f"{text[: limit - 1]}…")
 
 
-Name = Annotated[
-    str, Field(min_length=1, max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")
-]
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME, pattern=NAME_PATTERN)]
 Host = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^[A-Za-z0-9][-A-Za-z0-9._:]*$")]
 Uid = Annotated[str, Field(min_length=1, max_length=64)]
 Digest = Annotated[str, Field(max_length=71, pattern=r"^sha256:[0-9a-f]{64}$")]

@@ -16,14 +16,11 @@ from cutover_operator.cli.options import (
     given,
     not_blank,
 )
-from fence_db.terminal import Word
+from fence_db.terminal import Only, Word
 
 app = typer.Typer(help="List the jobs that wait, and end their wait.", no_args_is_help=True)
 
 _CAUSE = typer.Option(parser=not_blank, metavar="CAUSE", help="A cause, from `jobs list`.")
-Only = Annotated[
-    list[str] | None, typer.Option("--job", metavar="ID", help="Only this job. May be repeated.")
-]
 
 
 @app.command("list")
