@@ -131,6 +131,11 @@ def wait_blocked(scenario, reason, about, name="artifacts"):
     return blocker
 
 
+def wait_warning(scenario):
+    [warning] = scenario.wait_status(lambda status: status["warnings"])["status"]["warnings"]
+    return warning
+
+
 def wait_ready(scenario):
     scenario.wait_status(lambda status: status.get("phase") == "Active" and not status["blockers"])
 

@@ -244,7 +244,7 @@ def test_c05_a_manager_that_restores_replicas_starts_no_old_pod(scenario):
     # A sync takes the variables away again.
     query, change = {"fieldManager": "gitops-controller"}, {"spec": {"template": deleting}}
     scenario.api.request("PATCH", path, query, change, "application/merge-patch+json")
-    (warning,) = scenario.wait_status(lambda status: status["warnings"])["status"]["warnings"]
+    warning = steps.wait_warning(scenario)
     assert warning["reason"] == "OldWorkerReturning"
     assert "gitops-controller" in warning["message"]
     assert evidence.scrape_operator(scenario)["cutover_old_workers_returning"] == 1

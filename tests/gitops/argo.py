@@ -1,18 +1,17 @@
 """Argo CD's real controller and repository server, as processes beside the cluster."""
 
 import os
-import shutil
 import socket
 from contextlib import ExitStack, contextmanager, suppress
 
 import yaml
 
-from hack.cluster import packages
-from hack.cluster.api import ApiError, condition
+from hack.cluster.api import condition
 from hack.cluster.shell import background, run, wait_for
 from hack.cluster.tools import tool
 from tests.support import docs
 from tests.support.postgres import free_port
+from tests.support.postgres_install import program
 from tests.support.scenario.manifests import manifest
 
 NAMESPACE = "argocd"
@@ -72,6 +71,14 @@ class Application:
 
     def delete(self):
         self.api.delete("Application", self.name)
+
+    def abandon(self):
+        """Argo CD leaves its objects where they are."""
+        if self.api.find("Application", self.name):
+            self.change({"metadata": {"finalizers": None}})
+            self.api.discard("Application", self.name)
+
+    def wait_gone(self):
         self.api.wait_all("Application", lambda found: not found, self.name, timeout=TIMEOUT)
 
 
@@ -80,8 +87,6 @@ def argo_cd(cluster, folder):
     """Yields a maker of applications. The logs are in the folder."""
     api = cluster.api.within(NAMESPACE)
     _configure(api)
-    if not shutil.which("redis-server"):
-        packages.apt_install("redis-server")
     redis, repositories = free_port(), free_port()
     tool("helm")
     env = os.environ | cluster.env | {"ARGOCD_FAKE_IN_CLUSTER": "true", "HOME": str(folder)}
@@ -98,8 +103,7 @@ def argo_cd(cluster, folder):
             shared = f"--redis=127.0.0.1:{redis}", f"--metrics-port={free_port()}"
             start(name, tool("argocd"), *shared, *options)
 
-        running.callback(_forget_applications, api)
-        start("redis", "redis-server", "--bind", "127.0.0.1", "--port", str(redis), "--save", "")
+        start("redis", program("redis-server"), "--bind", "127.0.0.1", "--port", str(redis))
         start_argo(
             "argocd-repo-server",
             *("--address=127.0.0.1", "--metrics-address=127.0.0.1", f"--port={repositories}"),
@@ -146,13 +150,6 @@ def _definition(kind):
     }
     name = f"{plural}.argoproj.io"
     return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec)
-
-
-def _forget_applications(api):
-    for body in api.list("Application"):
-        with suppress(ApiError):
-            api.patch("Application", body["metadata"]["name"], {"metadata": {"finalizers": None}})
-    api.delete("Application", None)
 
 
 def _listens(port):

@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 from cutover_operator.cluster import dry_runs
-from hack.cluster.shell import wait_for
 from hack.release import files
 from tests.e2e import evidence, steps
 from tests.gitops.argo import argo_cd
@@ -30,7 +29,7 @@ def application(cluster, tmp_path_factory):
 @contextmanager
 def installed(stage, application):
     with stage.scenario("argo", operator=False) as s:
-        operator = application(s.operator.name)
+        operator, app = application(s.operator.name), application(f"{s.namespace}-app")
         with tarfile.open(stage.release.folder / files.CHART) as chart:
             chart.extractall(operator.folder, filter="data")
         operator.commit()
@@ -39,8 +38,11 @@ def installed(stage, application):
         try:
             operator.wait_settled()
             wait_enforced(as_operator(s), dry_runs.guard_probe())
-            yield s, operator
+            yield s, operator, app
         finally:
+            for each in app, operator:
+                each.abandon()
+            s.operator.api.discard("Deployment", s.operator.name)
             remove_policies(s.api, s.operator.name)
 
 
@@ -60,8 +62,7 @@ def health_of_cutover(status):
 
 
 def test_with_the_settings_a_later_wave_waits_and_the_hand_back_stays(stage, application):
-    with installed(stage, application) as (s, operator):
-        app = application(f"{s.namespace}-app")
+    with installed(stage, application) as (s, operator, app):
         app.commit(worker=old_workload(s))
         settings, _ = docs.fenced("gitops.md", "yaml", "Argo CD")
         app.create(s.namespace, settings=yaml.safe_load(settings))
@@ -107,39 +108,37 @@ def test_with_the_settings_a_later_wave_waits_and_the_hand_back_stays(stage, app
         assert_undisturbed()
         s.wait_gone("ConfigMap", "needs-0104")
 
-        app.delete()
-        operator.delete()
+        for each in app, operator:
+            each.delete()
+            each.wait_gone()
         assert s.operator.api.find("Deployment", s.operator.name) is None
         for policy in "guard", f"old-workers-{s.namespace}":
             assert s.api.find("ValidatingAdmissionPolicyBinding", f"{s.operator.name}-{policy}")
         evidence.wait_erased(s.seed("globex", jobs=5))
 
 
+def stop_half_way(s, app):
+    """With no settings, and an old worker that will not end until it is killed."""
+    cutover = exempt_from_pruning(steps.small_cutover(s))
+    app.commit(worker=old_workload(s, stubborn=True), cutover=cutover)
+    s.seed(jobs=0, live=3)
+    app.create(s.namespace)
+    [pod] = s.wait_pods(OLD, 1)
+    evidence.wait_alive(s, [pod])
+    s.approve()
+    steps.wait_blocked(s, "PodStillRunning", evidence.name_of(pod))
+    return pod
+
+
 def test_with_no_settings_self_heal_starts_no_old_worker(stage, application):
-    with installed(stage, application) as (s, operator):
-        app = application(f"{s.namespace}-app")
-        cutover = exempt_from_pruning(steps.small_cutover(s))
-        app.commit(worker=old_workload(s, stubborn=True), cutover=cutover)
-        s.seed(jobs=0, live=3)
-        app.create(s.namespace)
-        old_pods = s.wait_pods(OLD, 1)
-        evidence.wait_alive(s, old_pods)
-        s.approve()
-        steps.wait_blocked(s, "PodStillRunning", evidence.name_of(old_pods[0]))
+    with installed(stage, application) as (s, _, app):
+        pod = stop_half_way(s, app)
         s.wait("Event", lambda event: "Deployment/worker is locked out" in event.get("message", ""))
-
-        # The chart's check refuses to take the operator out of the middle of a cutover.
-        operator.api.delete("Application", operator.name)
-        check = f"{s.operator.name}-no-cutover-in-progress"
-        s.operator.api.wait("Job", lambda job: job["status"].get("failed"), check)
-        s.operator.wait_ready()
-
-        steps.kill(s, old_pods[0])
+        steps.kill(s, pod)
         s.wait_phase("Active")
-        warning = steps.wait_blocked(s, "OldWorkerReturning", "Deployment/worker")
-        assert "argocd" in warning["message"]
+        assert "last set by argocd" in steps.wait_warning(s)["message"]
         evidence.wait_erased(s.seed("globex", jobs=5))
-        evidence.assert_in_order(s, old_pods)
+        evidence.assert_in_order(s, [pod])
         assert s.api.list("Pod", OLD) == []
 
         app.commit(worker=None, cutover=None, rest=manifests.manifest("v1", "ConfigMap", "rest"))
@@ -147,8 +146,17 @@ def test_with_no_settings_self_heal_starts_no_old_worker(stage, application):
         app.wait_settled("OutOfSync")
         steps.wait_ready(s)
 
-        # With the failed check gone, Argo CD runs it again and goes on.
-        s.operator.api.discard("Job", check)
-        wait_for(lambda: not operator.api.find("Application", operator.name), "the uninstall")
+
+def test_deleting_the_operators_application_waits_for_the_gate(stage, application):
+    with installed(stage, application) as (s, operator, app):
+        pod = stop_half_way(s, app)
+        operator.delete()
+        check = f"{s.operator.name}-no-cutover-in-progress"
+        s.operator.api.wait("Job", lambda job: job["status"].get("failed"), check)
+        s.operator.wait_ready()
+
+        # Argo CD runs a failed check again by itself.
+        steps.kill(s, pod)
+        operator.wait_gone()
         assert s.operator.api.find("Deployment", s.operator.name) is None
-        evidence.wait_erased(s.seed("initech", jobs=5))
+        evidence.wait_erased(s.seed("globex", jobs=5))

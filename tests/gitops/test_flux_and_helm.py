@@ -76,7 +76,7 @@ def test_an_applications_helm_upgrade_starts_no_old_worker(scenario, helm, tmp_p
             upgrade(1)
         upgrade(0)
     upgrade(1, *(["--force-conflicts"] if helm == "helm4" else []))
-    steps.wait_blocked(s, "OldWorkerReturning", "Deployment/worker")
+    assert "last set by helm" in steps.wait_warning(s)["message"]
     assert s.api.list("Pod", OLD) == []
     upgrade(0)
-    steps.wait_ready(s)
+    s.wait_status(lambda status: not status["warnings"])

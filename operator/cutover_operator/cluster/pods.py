@@ -99,9 +99,11 @@ def set_env(spec: Json, env: Mapping[str, str], claim: str) -> None:
     seen = zip(all_containers(spec), read_containers(spec), strict=True)
     writers = [container for container, view in seen if claim in view.writable_claims]
     for container in writers or spec["containers"]:
-        others = [each for each in container.get("env", ()) if each["name"] not in env]
-        # First, since a variable may refer to those before it.
-        container["env"] = [{"name": name, "value": value} for name, value in env.items()] + others
+        new = {name: {"name": name, "value": value} for name, value in env.items()}
+        # In place, since a tool that applies the workload would undo a new order with a restart.
+        own = [new.get(each["name"], each) for each in container.get("env", ())]
+        # The rest go first, since a variable may refer to those before it.
+        container["env"] = [each for each in new.values() if each not in own] + own
 
 
 def all_containers(spec: Json) -> list[Json]:

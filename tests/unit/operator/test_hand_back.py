@@ -83,3 +83,18 @@ def test_the_variables_replace_a_reference_and_spare_a_sidecar(claim, changed):
 
     blank = [{"name": "ARTIFACT_STORAGE_ROOT", "value": ""}]
     assert [each["name"] for each in spec["containers"] if each.get("env") == blank] == changed
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(["A", *ENV, "Z"], ["A", *ENV, "Z"]), (["A", "Z"], [*ENV, "A", "Z"])],
+    ids=["in place", "before all that could refer to it"],
+)
+def test_the_variables_keep_their_order(before, after):
+    spec = builders.pod_body("worker")["spec"]
+    spec["containers"][0]["env"] = [{"name": name, "value": "old"} for name in before]
+
+    set_env(spec, ENV, "artifacts")
+
+    expected = [{"name": name, "value": ENV.get(name, "old")} for name in after]
+    assert spec["containers"][0]["env"] == expected
