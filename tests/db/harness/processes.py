@@ -10,10 +10,12 @@ import urllib.error
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from hack.cluster import shell
+from tests.db.harness.launcher import Forked, can_fork
 from tests.support.postgres_install import program
 
 BIN = Path(sys.executable).parent
@@ -62,12 +64,24 @@ class Result:
 
 def run(command, env, exits):
     """Run to the end. `exits` is the status that it must have, or None for any."""
-    result = Result(
-        subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
-    )
+    result = Result(_finish(command, env))
     assert exits in (None, result.status), f"exited {result.status}: {result.text}"
     assert "Traceback" not in result.text, result.text
     return result
+
+
+def _finish(command, env):
+    if not can_fork(command, env):
+        return subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
+    with TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+        process = Forked(command, env, stdout, stderr)
+        try:
+            status = process.wait(PATIENCE)
+        finally:
+            process.kill()
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(command, status, stdout.read(), stderr.read())
 
 
 class Process:
@@ -75,8 +89,9 @@ class Process:
 
     def __init__(self, command, env, log):
         self.log = log
+        start = Forked if can_fork(command, env) else subprocess.Popen
         with log.open("w") as output:
-            self._process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
+            self._process = start(command, env=env, stdout=output, stderr=output)
         self.pid = self._process.pid
 
     @property
