@@ -43,13 +43,15 @@ class Postgres:
         self.port = port or free_port()
         self.tls, self.ca_pem = tls, None
         self.settings = SETTINGS | (settings or {})
-        self.folder = self._process = self._primary = None
+        self.folder = self._process = self._primary = self._original = None
 
     def __enter__(self):
         self.folder = server_folder()
         try:
             if self._primary:
                 self._copy_primary()
+            elif self._original:
+                run("cp", "--archive", self._original.data, self.data)
             else:
                 self._initialise()
             if self.tls:
@@ -78,9 +80,12 @@ class Postgres:
     def connect(self, database="postgres", user="postgres"):
         return psycopg.connect(self.url(database, user), autocommit=True)
 
-    def create_database(self, name=None, *, template="template1", owner="postgres"):
+    def create_database(
+        self, name=None, *, template="template1", owner="postgres", strategy="wal_log"
+    ):
         name = name or f"test_{uuid.uuid4().hex[:12]}"
-        self._execute("create database {} template {} owner {}", name, template, owner)
+        statement = "create database {} template {} owner {} strategy {}"
+        self._execute(statement, name, template, owner, strategy)
         return name
 
     def drop_database(self, name):
@@ -94,6 +99,12 @@ class Postgres:
         standby = Postgres(self.version, settings=self.settings)
         standby._primary = self
         return standby
+
+    def clone(self, **options):
+        """Another server with the data of this stopped one, to be used in a `with` block."""
+        clone = Postgres(self.version, **options)
+        clone._original = self
+        return clone
 
     def copy_data(self, name):
         """A base backup, kept beside the data."""
