@@ -19,6 +19,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import typer
+
 _COMMANDS = [Path(sys.executable).with_name(name) for name in ("fence-db", "unlink-worker")]
 _PACKAGES = ("fence_db", "unlink_worker")
 # Any other variable, such as a locale or a preloaded library, may count only at an exec.
@@ -80,6 +82,10 @@ def _import_the_product():
     for name in _PACKAGES:
         for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
             importlib.import_module(module.name)
+    # Typer imports pydantic only when it reads its first option.
+    app = typer.Typer()
+    app.command()(lambda option="": None)
+    app(["--option=any"], standalone_mode=False)
     # Or each command would copy every page that its garbage collector looks at.
     gc.freeze()
 
