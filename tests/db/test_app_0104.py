@@ -103,6 +103,8 @@ def test_a_claim_skips_fenced_jobs_in_both_steps(site):
 
 
 def test_its_triggers_refuse_with_their_sqlstates(site):
+    if site.value("select to_regnamespace('deletion_cutover')"):
+        site.wait_for_fences_up_to("100 ms")
     site.fence(*site.queue())
     for statement in [
         "update installations set account_login = 'renamed'",

@@ -57,6 +57,7 @@ def everything(site):
 
 @pytest.mark.parametrize("mode", ["origin", "replica"])
 def test_d09_no_edit_removes_or_changes_a_fence_its_job_or_its_audit(site, mode):
+    site.wait_for_fences_up_to("100 ms")
     site.fence(*site.queue()).complete()
     before = everything(site)
     editor = site.connect("postgres")

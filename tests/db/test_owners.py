@@ -268,6 +268,7 @@ def test_d11_a_transferred_job_whose_last_lease_lapses_does_not_stop_the_queue(s
 
 @pytest.mark.parametrize("name", CHANGES)
 def test_d12_the_owner_cannot_change_during_a_fence(site, name):
+    site.wait_for_fences_up_to("100 ms")
     (job,), other = site.queue(), site.tenant("globex")
     lease, editor = site.fence(job), site.connect("web")
     with refused():
@@ -279,6 +280,7 @@ def test_d12_the_owner_cannot_change_during_a_fence(site, name):
 
 @pytest.mark.parametrize("how", ["rename", "transfer", "rename after a reinstall"])
 def test_d12_an_owner_with_a_blank_login_gets_no_name_during_a_fence(site, how):
+    site.wait_for_fences_up_to("100 ms")
     (job,) = site.queue()
     nameless = site.tenant("acme" if "reinstall" in how else "initech")
     application.transfer(site.web, job.tenant, nameless)
