@@ -27,11 +27,11 @@ types: install ## Check types
 	$(BIN)/mypy
 
 test-unit: install ## Run the tests that need no server
-	$(PYTEST) -n auto tests/unit
+	$(PYTEST) -n auto --dist worksteal tests/unit
 
 test-db: install ## Run the tests against PostgreSQL
 	$(BIN)/python -m tests.support.postgres_install
-	$(PYTEST) -n 3 tests/db
+	$(PYTEST) -n 4 --dist worksteal tests/db
 
 test-e2e: install ## Run the tests against kind
 	$(BIN)/python -m hack.cluster around sh -c '\

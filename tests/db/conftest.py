@@ -8,6 +8,7 @@ from tests.db.harness.databases import serve
 from tests.support.postgres_install import versions
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """The versions share the tests marked `any_version`, so each still meets every routine."""
 
@@ -18,6 +19,8 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=list(filter(is_for_another_version, items)))
     items[:] = [item for item in items if not is_for_another_version(item)]
+    # The longest come first, so that no run ends with one of them alone.
+    items.sort(key=lambda item: item.path.name != "test_soak.py")
 
 
 @pytest.fixture(scope="session", params=versions(), ids="pg{}".format)
