@@ -28,7 +28,12 @@ _VARIABLES = ("PATH", "PYTHONPATH", "DATABASE_", "ARTIFACT_", "BOARDREADYOPS_")
 
 
 def can_fork(command, env):
-    return command[0] in _COMMANDS and all(name.startswith(_VARIABLES) for name in env)
+    return (
+        command[0] in _COMMANDS
+        and all(name.startswith(_VARIABLES) for name in env)
+        # Anything but another release, such as a sitecustomize, needs a new interpreter.
+        and ("PYTHONPATH" not in env or Path(env["PYTHONPATH"], "fence_db").is_dir())
+    )
 
 
 class Forked:
@@ -129,7 +134,7 @@ def _run(command, env):
     os.environ.update(env)
     sys.argv = command
     if another_release := env.get("PYTHONPATH"):
-        sys.path[:0] = another_release.split(os.pathsep)
+        sys.path.insert(0, another_release)
         for name in [name for name in sys.modules if name.partition(".")[0] in _PACKAGES]:
             del sys.modules[name]
     runpy.run_path(command[0], run_name="__main__")
