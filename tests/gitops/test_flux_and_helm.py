@@ -1,6 +1,7 @@
 """The advice for tools that apply an application's manifests after its cutover."""
 
 import tarfile
+from functools import partial
 
 import pytest
 import yaml
@@ -10,6 +11,7 @@ from hack.cluster.shell import CommandFailed, run
 from hack.cluster.tools import tool
 from hack.manifests import CHART
 from tests.e2e import steps
+from tests.e2e.evidence import uids
 from tests.support import docs
 from tests.support.docs import Reader
 from tests.support.scenario.manifests import manifest
@@ -17,10 +19,10 @@ from tests.support.scenario.manifests import manifest
 OLD = {"app": "worker"}
 
 
-def cut_over(s):
+def cut_over(s, **spec):
     s.wait_pods(OLD, 1)
     s.seed(jobs=0, live=3)
-    s.activate(steps.small_cutover(s))
+    s.activate(steps.small_cutover(s, **spec))
 
 
 def test_fluxs_archive_of_the_chart_holds_the_crds(tmp_path):
@@ -57,26 +59,37 @@ def test_flux_would_restore_the_replicas_unless_the_workload_is_annotated(scenar
     assert would_restore_replicas()
 
 
+def helm_upgrade(s, helm, chart, *options, **worker):
+    (chart / "templates").mkdir(exist_ok=True)
+    (chart / "Chart.yaml").write_text("{apiVersion: v2, name: app, version: 1.0.0}")
+    (chart / "templates/worker.yaml").write_text(yaml.safe_dump(s.old_deployment(**worker)))
+    s.run(tool(helm), "upgrade", "--install", "app", chart, *options)
+
+
 @pytest.mark.parametrize("helm", ["helm3", "helm4"])
 def test_an_applications_helm_upgrade_starts_no_old_worker(scenario, helm, tmp_path):
-    s = scenario
-    (tmp_path / "templates").mkdir()
-    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: app, version: 1.0.0}")
-
-    def upgrade(replicas, *options):
-        worker = yaml.safe_dump(s.old_deployment(replicas=replicas))
-        (tmp_path / "templates/worker.yaml").write_text(worker)
-        s.run(tool(helm), "upgrade", "--install", "app", tmp_path, *options)
-        assert s.api.get("Deployment", "worker")["spec"]["replicas"] == replicas
-
-    upgrade(1)
+    s, upgrade = scenario, partial(helm_upgrade, scenario, helm, tmp_path)
+    upgrade(replicas=1)
     cut_over(s)
-    if helm == "helm4":
-        with pytest.raises(CommandFailed, match=r'conflict with "deletion-cutover".*replicas'):
-            upgrade(1)
-        upgrade(0)
-    upgrade(1, *(["--force-conflicts"] if helm == "helm4" else []))
+
+    upgrade(replicas=1)
     assert "last set by helm" in steps.wait_warning(s)["message"]
     assert s.api.list("Pod", OLD) == []
-    upgrade(0)
+    upgrade(replicas=0)
     s.wait_status(lambda status: not status["warnings"])
+
+
+def test_helm_4_conflicts_over_what_a_hand_back_has_set(scenario, tmp_path):
+    s, upgrade = scenario, partial(helm_upgrade, scenario, "helm4", tmp_path)
+    upgrade(replicas=1)
+    workloads = [{"kind": "Deployment", "name": "worker", "allowWithEnv": steps.IDLE}]
+    cut_over(s, oldWorkers={"workloads": workloads})
+    handed_back = uids(s.wait_pods(OLD, 1))
+
+    with pytest.raises(CommandFailed, match=r'(?s)"deletion-cutover".*ARTIFACT_STORAGE_ROOT'):
+        upgrade(replicas=1)
+    upgrade(replicas=1, env=steps.IDLE)
+    with pytest.raises(CommandFailed, match=r'(?s)"deletion-cutover".*replicas'):
+        upgrade(replicas=2, env=steps.IDLE)
+    upgrade("--force-conflicts", replicas=2, env=steps.IDLE)
+    assert uids(s.wait_pods(OLD, 2)) > handed_back

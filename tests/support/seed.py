@@ -5,11 +5,9 @@ Needs only psycopg, so it also runs in a pod, with DATABASE_URL and ARTIFACT_STO
     python seed.py acme globex --jobs 500 --live 10
 """
 
-import argparse
 import os
 import time
 import uuid
-from pathlib import Path
 from typing import NamedTuple
 
 import psycopg
@@ -169,18 +167,3 @@ _INSERT_JOBS = """
 _JOB_DETAILS = "'retention_expired', 'report', 'evidence', repeat('0', 64), 0"
 _INSERT_ARTIFACTS = "insert into artifacts (run_id, storage_path, kind, name, sha256, bytes, role)"
 _ARTIFACT_DETAILS = "'report', 'report.bin', repeat('0', 64), 0, 'evidence'"
-
-
-def main():
-    parser = argparse.ArgumentParser(description="Add tenants with queued deletions and files.")
-    parser.add_argument("logins", nargs="+")
-    parser.add_argument("--jobs", type=int, default=100, help="queued deletions for each tenant")
-    parser.add_argument("--live", type=int, default=0, help="kept artifacts for each tenant")
-    options = parser.parse_args()
-    url, root = os.environ["DATABASE_URL"], Path(os.environ["ARTIFACT_STORAGE_ROOT"])
-    queued = seed(url, root, options.logins, jobs=options.jobs, live=options.live)
-    print(f"queued {len(queued)} deletions")
-
-
-if __name__ == "__main__":
-    main()
