@@ -28,7 +28,9 @@ def start():
     packages.install_host_packages()
     if Path("/sys/class/net", LINK).exists():
         raise SetupError(f"link {LINK} exists: a test cluster from another cache directory is up")
-    command = ["unshare", "--cgroup", "bash", SCRIPT, packages.node_tree(), STATE]
+    # The nodes inherit the layout, which a static pod's seccomp profile would not let it ask for.
+    command = [*packages.LOW_ADDRESSES, "bash", SCRIPT, packages.node_tree(), STATE]
+    command = ["unshare", "--cgroup", *command]
     if (CGROUPS / "cgroup.controllers").exists():
         command = _in_own_cgroup(command)
     command = ["unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child", *command]

@@ -50,7 +50,6 @@ KUBEADM_PATCHES = [
         "cgroupDriver": "cgroupfs",
         "cgroupRoot": "/",
         "cgroupsPerQOS": False,
-        "enforceNodeAllocatable": ["none"],
     },
 ]
 

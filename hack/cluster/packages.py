@@ -18,6 +18,8 @@ HOST_PACKAGES = {"mmdebstrap": "mmdebstrap", "ip": "iproute2", "ps": "procps"}
 
 # conda-forge builds the Kubernetes servers, CoreDNS and our Go tools for x86-64 only.
 EMULATED = platform.machine() != "x86_64"
+# Go programs for x86-64 crash on addresses above 47 bits, which Arm hands out first by default.
+LOW_ADDRESSES = ["setarch", "--addr-compat-layout"] if EMULATED else []
 EMULATOR_PACKAGES = ["qemu-user", "libc6-amd64-cross", "libgcc-s1-amd64-cross"]
 
 

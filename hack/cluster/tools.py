@@ -34,9 +34,7 @@ def tool(name):
         requirement, program = CONDA[name]
         command = [packages.conda_tree(program, requirement) / "bin" / program]
         if packages.EMULATED:
-            # Go crashes on addresses above 47 bits, which Arm hands out first by default.
-            low = ["setarch", "--addr-compat-layout"]
-            command = [*low, *packages.emulator(packages.tools_tree()), *command]
+            command = [*packages.LOW_ADDRESSES, *packages.emulator(packages.tools_tree()), *command]
     else:
         command = [packages.tools_tree() / "usr/bin" / name]
     if name == "prometheus-alertmanager":

@@ -86,8 +86,8 @@ def test_helm_4_conflicts_over_what_a_hand_back_has_set(scenario, tmp_path):
     cut_over(s, oldWorkers={"workloads": workloads})
     handed_back = uids(s.wait_pods(OLD, 1))
 
-    with pytest.raises(CommandFailed, match=r'(?s)"deletion-cutover".*ARTIFACT_STORAGE_ROOT'):
-        upgrade(replicas=1)
+    upgrade(replicas=1)
+    assert "last set by helm" in steps.wait_warning(s)["message"]
     upgrade(replicas=1, env=steps.IDLE)
     with pytest.raises(CommandFailed, match=r'(?s)"deletion-cutover".*replicas'):
         upgrade(replicas=2, env=steps.IDLE)

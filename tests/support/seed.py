@@ -1,9 +1,4 @@
-"""Tenants, artifacts, deletion jobs and their files.
-
-Needs only psycopg, so it also runs in a pod, with DATABASE_URL and ARTIFACT_STORAGE_ROOT set:
-
-    python seed.py acme globex --jobs 500 --live 10
-"""
+"""Tenants, artifacts, deletion jobs and their files."""
 
 import os
 import time
