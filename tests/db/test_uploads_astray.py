@@ -180,12 +180,7 @@ def test_d42_a_fence_from_before_a_new_mount_is_not_settled_as_missing(site):
 
 def test_d42_a_job_that_is_queued_while_an_adoption_commits_waits_for_a_person(site):
     seed.write_files(disk := site.folder / "disk", ["another"])
-    tenant = upload(site, site.root, "part/upload")
-    site.admin.execute(_AGE)
-    seed.add_artifact(site.web, site.tenant("globex"), "later")
-    site.admin.execute("update artifacts set uploaded_at = uploaded_at - interval '5 min'")
-    site.unlink_worker("storage", "adopt")
-    site.drain()
+    tenant = seen_upload(site)
 
     mounted = {"prefix": with_mount(disk, site.root / "part")}
     with site.owner.transaction():
@@ -198,13 +193,18 @@ def test_d42_a_job_that_is_queued_while_an_adoption_commits_waits_for_a_person(s
     assert removed(site, tenant, **mounted) == "file_missing"
 
 
-def seen_and_then_gone(site):
+def seen_upload(site):
     tenant = upload(site, site.root, "part/upload")
     site.admin.execute(_AGE)
     seed.add_artifact(site.web, site.tenant("globex"), "later")
     site.admin.execute("update artifacts set uploaded_at = uploaded_at - interval '5 min'")
     site.unlink_worker("storage", "adopt")
     site.drain()
+    return tenant
+
+
+def seen_and_then_gone(site):
+    tenant = seen_upload(site)
     (site.root / "part/upload").rename(site.root / "part/another")
     return tenant
 

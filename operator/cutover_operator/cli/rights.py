@@ -32,6 +32,8 @@ def explained(refusal: str) -> str:
     if not (found := _MISSING.search(refusal)):
         return refusal
     verb, resource = found[1], found[2] or found[3]
+    if 'in the namespace "default"' in refusal:
+        refusal += ". If you meant another namespace, pass -n"
     if roles := ROLES.get((verb, resource)):
         return f"{refusal}. The chart's role {' or '.join(roles)} has that right"
     return f"{refusal}. Kubernetes' own role edit has that right"

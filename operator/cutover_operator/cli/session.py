@@ -58,7 +58,10 @@ class Session:
 
     def cutover(self, name: str) -> DeletionCutover:
         if not (cutover := reads.cutover(self.api, name)):
-            raise Failure(f"namespace {self.namespace} has no DeletionCutover named {name}")
+            raise Failure(
+                f"namespace {self.namespace} has no DeletionCutover named {name}; "
+                f"see `kubectl get deletioncutovers -n {self.namespace}`"
+            )
         return cutover
 
     def follow(self, name: str, timeout: float) -> Iterator[DeletionCutover]:

@@ -151,3 +151,9 @@ def test_a_mistaken_value_is_refused_by_name(values, named):
     with pytest.raises(CommandFailed) as failure:
         manifests.render(values)
     assert re.search(rf"specifications of the schema.*{named}", failure.value.stderr, re.DOTALL)
+
+
+@pytest.mark.parametrize(("namespace", "hints"), [("default", True), ("app", False)])
+def test_a_refusal_in_the_default_namespace_suggests_another(namespace, hints):
+    refusal = f'User "a" cannot get resource "pods" in the namespace "{namespace}"'
+    assert ("pass -n" in rights.explained(refusal)) == hints

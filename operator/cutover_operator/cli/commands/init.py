@@ -40,7 +40,8 @@ def init(
     hand_back: Annotated[
         bool | None,
         typer.Option(
-            help="Start the old workloads again after the gate, with deletion idle. Default: ask."
+            help="Start the old workloads again after the gate, with deletion idle. "
+            "Default: ask, or no if there is no terminal."
         ),
     ] = None,
     name: Annotated[
