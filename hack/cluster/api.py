@@ -65,7 +65,9 @@ class Api:
         return None
 
     def list(self, kind, labels=None, fields=None):
-        return self.request("GET", self._path(kind), _selectors(labels, fields)).json()["items"]
+        listed = self.request("GET", self._path(kind), _selectors(labels, fields)).json()
+        # Kubernetes 1.30 leaves the field out of an empty list of admission policies.
+        return listed.get("items", [])
 
     def create(self, body, dry_run=False):
         path = self._path(body["kind"], namespace=body["metadata"].get("namespace"))

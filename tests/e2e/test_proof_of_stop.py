@@ -1,12 +1,14 @@
 """The gate waits for proof that each old process has ended, and for nothing else."""
 
+from contextlib import suppress
+
 import psycopg
 import pytest
 
 from cutover_operator.names import STORAGE_ROOT
 from fence_db import scripts
 from hack.cluster.api import is_ready
-from hack.cluster.shell import wait_for
+from hack.cluster.shell import CommandFailed, wait_for
 from tests.e2e import evidence, steps
 from tests.e2e.evidence import NEW_WORKERS, VERSION_0104, name_of, uids
 from tests.support import seed
@@ -94,6 +96,7 @@ def test_c02_every_uid_is_proven_stopped_or_blocks(scenario):
     for pod in *replacements, replaced:
         scenario.wait("Pod", lambda found: not is_ready(found), name_of(pod))
         steps.kill(scenario, pod)
+    wait_until_dead(scenario, forced)
     # No selector finds this one any more.
     status = scenario.wait_status(
         lambda status: (
@@ -132,7 +135,7 @@ def test_c30_c31_whatever_was_once_seen_is_proven_stopped_and_a_proof_covers_not
     (replacement,) = scenario.wait_pods(WORKER, 1)
     evidence.wait_alive(scenario, [replacement])
     for pod in forced, stray:
-        wait_for(lambda pod=pod: not runs(scenario, pod), "its kubelet to kill it")
+        wait_until_dead(scenario, pod)
         subject = {"podName": name_of(pod), "podUid": pod["metadata"]["uid"]}
         signed = scenario.sign("PodStopped", **subject)
     assert all("pod-stopped" in blocker["command"] for blocker in blockers)
@@ -152,17 +155,19 @@ def test_c30_c31_whatever_was_once_seen_is_proven_stopped_and_a_proof_covers_not
     evidence.assert_in_order(scenario, [forced, stray, replacement])
 
 
+def wait_until_dead(scenario, pod):
+    """The kubelet of 1.34 soon kills a force-deleted pod, but 1.30's waits out its grace period."""
+    with suppress(CommandFailed):
+        scenario.cluster.signal_pod(pod, "SIGKILL")
+    wait_for(lambda: not runs(scenario, pod), "the process to end")
+
+
 def runs(scenario, pod):
     """What a person checks on the node before signing for a pod."""
     container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
     tasks = ["ctr", "--namespace=k8s.io", "tasks", "list"]
     lines = scenario.cluster.node_exec(pod["spec"]["nodeName"], *tasks).stdout.splitlines()
     return any(container in line and "RUNNING" in line for line in lines)
-
-
-def wait_until_dead(scenario, pod):
-    scenario.cluster.signal_pod(pod, "SIGKILL")
-    wait_for(lambda: not runs(scenario, pod), "the process to end")
 
 
 @pytest.mark.disruptive
